@@ -1,0 +1,54 @@
+"""The async client."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from kheperad.client import calls
+from kheperad.messages import MAX_MESSAGE_BYTES, Frame, Request, StatusRequest, Watch
+
+T = TypeVar("T")
+
+
+class AsyncClient(calls.Methods):
+    """Each call has a connection of its own: calls can overlap, and cancelling `evaluate` stops the robot."""
+
+    def __init__(self, socket: str | Path | None = None) -> None:
+        self._path = socket
+
+    async def call(self, request: Request, result: type[T]) -> T:
+        async with self._sent(request) as stream:
+            while (incoming := await self._receive(*stream)).id != 1:
+                pass
+            return incoming.outcome(result)
+
+    async def watch(self) -> AsyncIterator[Frame]:
+        async with self._sent(Watch()) as stream:
+            while True:
+                if (incoming := await self._receive(*stream)).method == "frame":
+                    yield msgspec.json.decode(incoming.params, type=Frame)
+
+    @contextlib.asynccontextmanager
+    async def _sent(self, request: Request) -> AsyncIterator[tuple[asyncio.StreamReader, asyncio.StreamWriter]]:
+        reader, writer = await asyncio.open_unix_connection(sock=calls.connect(self._path), limit=MAX_MESSAGE_BYTES)
+        try:
+            writer.write(calls.encode(1, request))
+            yield reader, writer
+        finally:
+            writer.close()
+
+    @staticmethod
+    async def _receive(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> calls.Incoming:
+        for _ in range(2):
+            try:
+                async with asyncio.timeout(calls.SILENCE_S):
+                    return calls.decode(await reader.readline())
+            except TimeoutError:
+                writer.write(calls.encode(0, StatusRequest()))
+            except OSError as error:
+                raise calls.gone("closed the connection") from error
+        raise calls.gone("does not answer")

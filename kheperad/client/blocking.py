@@ -1,0 +1,72 @@
+"""The blocking client."""
+
+import itertools
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Self, TypeVar
+
+import msgspec
+
+from kheperad.client import calls
+from kheperad.messages import Frame, Request, Status, StatusRequest, Watch
+
+T = TypeVar("T")
+PING = 0
+
+
+class Client(calls.Methods):
+    """One connection, for one thread. Every failure is a `Refused`."""
+
+    def __init__(self, socket: str | Path | None = None) -> None:
+        self._socket = calls.connect(socket)
+        self._received = bytearray()
+        self._ids = itertools.count(PING + 1)
+
+    def call(self, request: Request, result: type[T]) -> T:
+        self._send(id_ := next(self._ids), request)
+        return next(incoming for incoming in self.incoming() if incoming.id == id_).outcome(result)
+
+    def watch(self) -> Iterator[Frame]:
+        self.call(Watch(), Status)
+        for incoming in self.incoming():
+            if incoming.method == "frame":
+                yield msgspec.json.decode(incoming.params, type=Frame)
+
+    def incoming(self) -> Iterator[calls.Incoming]:
+        while True:
+            searched = 0
+            while (end := self._received.find(b"\n", searched)) < 0:
+                searched = len(self._received)
+                self._received += self._receive()
+            line = bytes(self._received[: end + 1])
+            del self._received[: end + 1]
+            yield calls.decode(line)
+
+    def _receive(self, pinged: bool = False) -> bytes:
+        try:
+            data = self._socket.recv(2**16)
+        except TimeoutError:
+            if pinged:
+                raise calls.gone("does not answer") from None
+            self._send(PING, StatusRequest())
+            return self._receive(pinged=True)
+        except OSError:
+            data = b""
+        if not data:
+            raise calls.gone("closed the connection")
+        return data
+
+    def _send(self, id_: int, request: Request) -> None:
+        try:
+            self._socket.sendall(calls.encode(id_, request))
+        except OSError as error:
+            raise calls.gone("closed the connection") from error
+
+    def close(self) -> None:
+        self._socket.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()

@@ -1,0 +1,102 @@
+"""What the blocking and the async client share: the methods, and the bytes of a call."""
+
+from __future__ import annotations
+
+import socket
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, overload
+
+import msgspec
+
+from kheperad import messages, paths
+from kheperad.messages import Evaluation, Refused, Request, Status
+
+if TYPE_CHECKING:
+    from kheperad.client.awaiting import AsyncClient
+    from kheperad.client.blocking import Client
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+SILENCE_S = 5.0
+"""A daemon that says nothing for this long is asked whether it is still there."""
+
+
+class Method(Generic[P, T]):
+    """Takes the fields of its request as arguments."""
+
+    def __init__(self, request: Callable[P, Request], result: type[T]) -> None:
+        self._request, self._result = request, result
+
+    @overload
+    def __get__(self, client: Client, owner: type) -> Callable[P, T]: ...
+    @overload
+    def __get__(self, client: AsyncClient, owner: type) -> Callable[P, Awaitable[T]]: ...
+    def __get__(self, client: Any, owner: type) -> Callable[P, Any]:
+        return lambda *args, **kwargs: client.call(self._request(*args, **kwargs), self._result)
+
+
+class Methods:
+    status = Method(messages.StatusRequest, Status)
+    load = Method(messages.Load, Status)
+    start = Method(messages.Start, Status)
+    stop = Method(messages.Stop, Status)
+    estop = Method(messages.Estop, Status)
+    clear = Method(messages.Clear, Status)
+    led = Method(messages.Led, Status)
+    evaluate = Method(messages.Evaluate, Evaluation)
+
+
+class _Error(msgspec.Struct):
+    message: str
+    data: dict[str, Any]
+
+
+class Incoming(msgspec.Struct):
+    id: int | None = None
+    method: str | None = None
+    params: msgspec.Raw = msgspec.Raw()
+    result: msgspec.Raw = msgspec.Raw()
+    error: _Error | None = None
+
+    def outcome(self, kind: type[T]) -> T:
+        if self.error:
+            raise Refused(self.error.data["kind"], self.error.message)
+        return msgspec.json.decode(self.result, type=kind)
+
+
+def encode(id_: int, request: Request) -> bytes:
+    return msgspec.json.encode({"jsonrpc": "2.0", "id": id_, "method": request.method(), "params": request}) + b"\n"
+
+
+def decode(line: bytes) -> Incoming:
+    """Raises an error that is about the connection as a whole."""
+    if not line.endswith(b"\n"):
+        raise gone("closed the connection")
+    incoming = msgspec.json.decode(line, type=Incoming)
+    if incoming.error and incoming.id is None:
+        incoming.outcome(object)
+    return incoming
+
+
+def gone(how: str) -> Refused:
+    return Refused("unreachable", f"the daemon {how}.")
+
+
+def connect(path: str | Path | None) -> socket.socket:
+    problems = []
+    for candidate in [Path(path)] if path else paths.client_sockets():
+        connection = socket.socket(socket.AF_UNIX)
+        try:
+            connection.settimeout(SILENCE_S)
+            connection.connect(str(candidate))
+        except PermissionError as error:
+            connection.close()
+            raise Refused("invalid", f"{candidate}: no permission. Join its group, and log in again.") from error
+        except OSError as error:
+            connection.close()
+            problems.append(f"{candidate} ({error.strerror or error})")
+        else:
+            return connection
+    raise Refused("unreachable", f"no daemon at {' or '.join(problems)}. Start `kheperad`, or pass --socket.")

@@ -1,0 +1,123 @@
+"""The `kheperactl` command. What only one subcommand needs is imported there, to keep the rest quick."""
+
+import argparse
+import itertools
+import sys
+from collections.abc import Callable
+
+import msgspec
+
+from kheperad import cli, registry
+from kheperad.client.blocking import Client
+from kheperad.fitness import FITNESS
+from kheperad.messages import Status
+
+
+def describe(status: Status) -> str:
+    timing, age_s = status.timing, status.reading_age_s
+    errors = ", ".join(f"{count} {kind}" for kind, count in status.link_errors.items() if count)
+    dropped = ", ".join(f"{count} {what}" for what, count in status.dropped.items() if count)
+    rows = {
+        "state": f"{status.state}" + (f" ({status.reason})" if status.reason else ""),
+        "controller": status.controller or "none",
+        "robot": f"{status.robot.model} on {status.port} at {status.baud} baud"
+        + ("" if status.connected else ", not connected"),
+        "camera": status.robot.camera,
+        "last reading": "never" if age_s is None else f"{age_s:.1f} s ago",
+        "tick": f"{status.tick}, {status.overruns} overruns, {'real-time' if status.realtime else 'normal'} priority",
+        "lateness": f"median {timing.lateness_p50_ms:.3f} ms, p99 {timing.lateness_p99_ms:.3f} ms, "
+        f"worst {timing.lateness_max_ms:.3f} ms",
+        "line errors": errors or "none",
+        "dropped": dropped,
+    }
+    return "\n".join(f"{name:<13}{value}" for name, value in rows.items() if value)
+
+
+def reporting(call: Callable[[Client, argparse.Namespace], Status], in_full: bool = False) -> cli.Action:
+    def action(args: argparse.Namespace) -> None:
+        with Client(args.socket) as client:
+            status = call(client, args)
+        brief = f"{status.state}, controller {status.controller or 'none'}"
+        cli.show(args, status, describe(status) if in_full else brief)
+
+    return action
+
+
+def evaluate(args: argparse.Namespace) -> None:
+    source = cli.source_of(args)
+    with Client(args.socket) as client:
+        result = client.evaluate(source, args.epochs, args.seconds, args.fitness, args.seed, trace=args.trace)
+    lines = [
+        f"epoch {number}: {epoch.fitness:.4f} over {epoch.cycles} cycles "
+        f"({epoch.missing} missing, {epoch.implausible} impossible, {epoch.repeats} repeats)"
+        for number, epoch in enumerate(result.epochs, 1)
+    ]
+    cli.show(args, result, "\n".join([*lines, f"{result.function} fitness {result.fitness:.4f}"]))
+
+
+def watch(args: argparse.Namespace) -> None:
+    with Client(args.socket) as client:
+        frames = itertools.islice(client.watch(), args.ticks)
+        if sys.stdout.isatty() and not args.json:
+            from kheperad.client.dashboard import show
+
+            show(client.status(), frames)
+            return
+        for frame in frames:
+            print(msgspec.json.encode(frame).decode(), flush=True)
+
+
+def show_genome(args: argparse.Namespace) -> None:
+    source = cli.source_of(args)
+    plugin = registry.owner(source)
+    text = registry.named(plugin).describe(source)
+    cli.show(args, {"plugin": plugin, "description": text}, text)
+
+
+def main() -> None:
+    parser = cli.Parser(prog="kheperactl", description="Control a running kheperad.")
+    parser.add_argument("--socket", metavar="PATH", help="default: $KHEPERAD_SOCKET, your own daemon, the system's")
+
+    def command(name: str, action: cli.Action, summary: str) -> cli.Parser:
+        subparser = parser.command(name, action, summary)
+        subparser.add_argument("--socket", metavar="PATH", default=argparse.SUPPRESS)
+        return subparser
+
+    def add_seed(subparser: cli.Parser) -> None:
+        subparser.add_argument("--seed", type=cli.whole_number, metavar="N", help="default: a random one")
+
+    command("status", reporting(lambda c, _: c.status(), in_full=True), "show the state and timing")
+    load = command(
+        "load",
+        reporting(lambda c, args: c.load(cli.source_of(args), args.start, args.seed)),
+        "check and install a controller; on a running robot it takes over between two ticks",
+    )
+    cli.add_source_arguments(load)
+    load.add_argument("--start", action="store_true", help="start the motors too")
+    add_seed(load)
+    add_seed(command("start", reporting(lambda c, args: c.start(args.seed)), "start the loaded controller afresh"))
+    command("stop", reporting(lambda c, _: c.stop()), "stop the motors")
+    command("estop", reporting(lambda c, _: c.estop()), "stop, and refuse to move until `clear`")
+    command("clear", reporting(lambda c, _: c.clear()), "lift an emergency stop or a fault")
+    led = command("led", reporting(lambda c, args: c.led(args.index, args.state == "on")), "switch an LED")
+    led.add_argument("index", type=int)
+    led.add_argument("state", choices=["on", "off"])
+
+    scoring = command("evaluate", evaluate, "score a controller from measured wheel speeds")
+    cli.add_source_arguments(scoring)
+    scoring.add_argument("--epochs", type=cli.positive(int), default=2)
+    scoring.add_argument("--seconds", type=cli.positive(float), default=30.0, help="of each epoch")
+    scoring.add_argument("--fitness", choices=FITNESS, default="explicit")
+    scoring.add_argument("--trace", action="store_true", help="with --json: add each cycle's readings and command")
+    add_seed(scoring)
+
+    watching = command("watch", watch, "follow the robot: a dashboard, or JSON lines when piped")
+    watching.add_argument("--ticks", type=cli.positive(int), metavar="N", help="end after so many")
+
+    genome = parser.command("genome", None, "look into a controller's file; needs no daemon")
+    cli.add_source_arguments(genome.command("show", show_genome, "print the network readably"))
+    parser.run()
+
+
+if __name__ == "__main__":
+    main()

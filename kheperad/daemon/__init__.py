@@ -1,0 +1,1 @@
+"""The loop, its worker and guardian, and what they serve."""

@@ -1,0 +1,58 @@
+"""The daemon's settings. conf/kheperad.toml explains each."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct
+
+from kheperad.errors import KheperaError
+from kheperad.protocol.cameras import Turret, camera_from
+from kheperad.protocol.models import model_named
+from kheperad.protocol.plan import Line
+from kheperad.settings import convert, read_toml
+
+DEFAULT_METRICS = "127.0.0.1:9747"
+
+
+class Config(Struct, frozen=True, forbid_unknown_fields=True):
+    port: str | None = None
+    baud: Annotated[int, Meta(ge=300, le=4_000_000)] | None = None
+    model: str = "khepera"
+    camera: str | Turret = "auto"
+    socket: str | None = None
+    metrics: str | None = None
+    state_dir: str | None = None
+    period_s: Annotated[float, Meta(ge=0.0001, le=10)] = 0.1
+    free_run: bool = False
+    max_speed_mm_s: Annotated[float, Meta(gt=0)] | None = None
+    stall_s: Annotated[float, Meta(ge=0)] = 10.0
+    reply_slack_s: Annotated[float, Meta(gt=0, le=2)] | None = None
+    realtime_priority: Annotated[int, Meta(ge=0, le=98)] = 50
+    reset: str = "braitenberg"
+
+    def __post_init__(self) -> None:
+        try:
+            self.line()
+        except KheperaError as error:
+            raise ValueError(str(error)) from error
+
+    def line(self) -> Line:
+        model = model_named(self.model)
+        return Line(model, self.baud or model.bauds[0], camera_from(self.camera))
+
+    @property
+    def slack_s(self) -> float:
+        return self.reply_slack_s or model_named(self.model).reply_slack_s
+
+    @property
+    def paced_period_s(self) -> float | None:
+        return None if self.free_run else self.period_s
+
+
+def load_config(path: Path | None, flags: Mapping[str, Any]) -> Config:
+    """Flags that are not None beat the file."""
+    table = read_toml(path) if path else {}
+    convert(table, Config, str(path))
+    given = {key: value for key, value in flags.items() if key in Config.__struct_fields__ and value is not None}
+    return convert(table | given, Config, "command line")

@@ -1,0 +1,299 @@
+"""The daemon without its sockets: the parts put together, and what each command does to them."""
+
+import asyncio
+import contextlib
+import secrets
+import time
+from collections.abc import AsyncIterator, Callable, Sequence
+from dataclasses import dataclass
+
+import structlog
+
+from kheperad import __version__
+from kheperad.api import Sensor, Source
+from kheperad.daemon.config import Config
+from kheperad.daemon.connection import Connection, OpenPort
+from kheperad.daemon.controllers import Driver, Fault
+from kheperad.daemon.evaluation import Evaluator
+from kheperad.daemon.latch import Latch
+from kheperad.daemon.lease import Lease, SpawnGuard
+from kheperad.daemon.loop import LAPSED, Loop
+from kheperad.daemon.stall import StallClock
+from kheperad.daemon.states import States
+from kheperad.daemon.tally import Tally
+from kheperad.daemon.ticker import Ticker
+from kheperad.daemon.workers import SpawnWorker, Worker
+from kheperad.link.handshake import insist
+from kheperad.link.scheduler import LinkLost
+from kheperad.messages import (
+    MAX_TRACED_CYCLES,
+    Clear,
+    Estop,
+    Evaluate,
+    Evaluation,
+    Frame,
+    Led,
+    Load,
+    Refused,
+    Start,
+    State,
+    Status,
+    StatusRequest,
+    Stop,
+)
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class Host:
+    """All that the daemon needs of the operating system."""
+
+    open_port: OpenPort
+    spawn_worker: SpawnWorker
+    spawn_guard: SpawnGuard
+    spin_until: Callable[[float], None]
+    latch: Latch | None = None
+
+
+class Daemon:
+    def __init__(self, config: Config, host: Host) -> None:
+        self.config, self._host = config, host
+        self.tally = Tally()
+        self.observers: list[Callable[[Frame], None]] = [self.tally.frame]
+        self.realtime = False
+        self.driver: Driver | None = None
+        self._lease = Lease(host.spawn_guard, self._lease_lapsed, self._guardian_died)
+        self.connection = Connection(config, host.open_port, self._lease, self.tally.link_error)
+        ticker = Ticker(config.period_s, host.spin_until)
+        self.loop = Loop(config, self.connection, self._lease, ticker, self._publish)
+        estopped = host.latch is not None and host.latch.is_set()
+        self.states = States(self.loop, self.connection, estopped, self._state_changed)
+        self._spare: Worker | None = host.spawn_worker(self._worker_died)
+        self._spare_lock = asyncio.Lock()
+        self._latch_lock = asyncio.Lock()
+        self._evaluating: str | None = None
+        self._operator_mark = ""
+        self._ticked = asyncio.Event()
+        self._run: asyncio.Future[None] | None = None
+
+    async def status(self, request: StatusRequest | None = None) -> Status:
+        last = self.loop.last_reading
+        return Status(
+            state=self.states.state,
+            controller=self._controller_name(),
+            tick=self.loop.ticks,
+            reason=self.states.reason,
+            connected=self.states.connected,
+            reading_age_s=None if last is None else asyncio.get_running_loop().time() - last,
+            port=str(self.config.port),
+            baud=self.connection.line.baud,
+            robot=self.loop.robot,
+            realtime=self.realtime,
+            overruns=self.loop.ticker.overruns,
+            link_errors=dict(self.tally.link_errors),
+            dropped=dict(self.tally.dropped),
+            timing=self.tally.timing(),
+            operator_mark=self._operator_mark,
+            version=__version__,
+        )
+
+    async def load(self, request: Load, steps: int | None = None) -> Status:
+        """The controller is built in the spare worker, so a bad one never touches the one that drives."""
+        self._refuse_if_evaluating()
+        if request.start:
+            self._refuse_unless_free()
+        mark = self._operator_mark
+        async with self._spare_worker() as worker:
+            also: list[Sensor] = ["speeds"] if self.config.stall_s else []
+            driver = await self._build(worker, "main", request.source, also, request.seed)
+            if request.start:
+                self._refuse_unless_free(mark)
+            self._spare, self.driver = self.driver.worker if self.driver else None, driver
+            log.info("loaded", controller=request.source.name, seed=driver.seed)
+            if self.states.state is State.RUNNING:
+                await self._next_frame()  # the tick at work may still be using the old worker
+            elif request.start:
+                self._operator_mark = secrets.token_hex(4)
+                driver.fit(self.connection.line, self.config.paced_period_s)
+                self._run = self.states.move(State.RUNNING, lambda: self._drive(steps))
+            elif self.states.state is State.FAULT:
+                self.states.halt(State.IDLE, "")
+        return await self.status()
+
+    async def start(self, request: Start) -> Status:
+        self._refuse_if_evaluating()
+        self._refuse_unless_free()
+        if self.driver is None:
+            raise Refused("invalid", "no controller is loaded. Load one with `kheperactl load`.")
+        if self.states.state is State.RUNNING:
+            return await self.status()
+        return await self.load(Load(self.driver.source, start=True, seed=request.seed))
+
+    async def finished(self) -> None:
+        """Wait for a run of so many steps to end."""
+        assert self._run is not None
+        await self._run
+
+    async def stop(self, request: Stop) -> Status:
+        self._operator_mark = secrets.token_hex(4)
+        if self.states.state.moves:
+            self.states.halt(State.IDLE, "stopped by an operator.")
+        return await self._stopped()
+
+    async def estop(self, request: Estop) -> Status:
+        self._operator_mark = secrets.token_hex(4)
+        self.states.estopped = True
+        self.states.halt(State.IDLE, "emergency stop. `kheperactl clear` lifts it.")
+        await asyncio.shield(self._store_latch())
+        return await self._stopped()
+
+    async def clear(self, request: Clear) -> Status:
+        if self.states.state in (State.ESTOPPED, State.FAULT):
+            self.states.estopped = False
+            self.states.halt(State.IDLE, "")
+            await asyncio.shield(self._store_latch())
+        return await self.status()
+
+    async def led(self, request: Led) -> Status:
+        command = self.connection.line.model.led(request.index, request.on)
+        if not self.states.connected or await insist(self.connection.scheduler, command) is None:
+            raise Refused("disconnected", f"the robot did not confirm `{command}`.")
+        return await self.status()
+
+    async def evaluate(self, request: Evaluate) -> Evaluation:
+        """Cancelling this, as happens when its client goes away, stops the robot."""
+        if request.trace and request.epochs * request.seconds / self.config.period_s > MAX_TRACED_CYCLES:
+            raise Refused("invalid", f"a trace is limited to {MAX_TRACED_CYCLES} cycles.")
+        self._refuse_if_evaluating()
+        self._refuse_unless_free(request.operator_mark, after_fault=False)
+        mark, self._evaluating = self._operator_mark, request.source.name
+        try:
+            async with self._spare_worker() as worker:
+                also: list[Sensor] = ["speeds", "proximity"] if request.trace else ["speeds"]
+                driver = await self._build(worker, "main", request.source, also, request.seed)
+                reset = await self._build(worker, "reset", Source(self.config.reset), ["speeds"], 0)
+                self._refuse_unless_free(mark, after_fault=False)
+                evaluator = Evaluator(self.loop, request, driver, reset, self.tally.link_error)
+                result: Evaluation = await self.states.move(State.EVALUATING, evaluator.run)
+        finally:
+            self._evaluating = None
+            if self.states.state is State.EVALUATING:
+                self.states.halt(State.IDLE, "the evaluating client went away.")
+        self.tally.evaluated(result)
+        log.info("evaluated", controller=result.controller, fitness=round(result.fitness, 4))
+        return result
+
+    async def close(self) -> bool:
+        """Whether the robot confirmed its stop. If not, the guardian goes on trying."""
+        self.states.end()
+        confirmed = False
+        with contextlib.suppress(LinkLost):
+            await self.loop.stop()
+            self.connection.close()
+            confirmed = True
+        self._lease.close()
+        for worker in (self._spare, self.driver and self.driver.worker):
+            if worker:
+                worker.close()
+        return confirmed
+
+    async def _drive(self, steps: int | None) -> None:
+        stall, taken = StallClock(self.loop.robot), 0
+        while steps is None or taken < steps:
+            await self.loop.wake(moving=True)
+            assert self.driver is not None
+            frame = await self.loop.tick(self.driver)
+            taken += frame.reading is not None
+            if self.config.stall_s and stall.stalled_s(frame) >= self.config.stall_s:
+                raise Fault(f"the wheels stalled for {self.config.stall_s:g} s. Free the robot, then `start`.")
+
+    @contextlib.asynccontextmanager
+    async def _spare_worker(self) -> AsyncIterator[Worker]:
+        async with self._spare_lock:
+            if self._spare is None or not self._spare.alive:
+                await self.loop.ticker.quiet()
+                self._spare = self._host.spawn_worker(self._worker_died)
+            yield self._spare
+
+    async def _build(
+        self, worker: Worker, slot: str, source: Source, also: Sequence[Sensor], seed: int | None
+    ) -> Driver:
+        driver = Driver(worker, slot, source, also)
+        seed = secrets.randbits(32) if seed is None else seed
+        try:
+            await driver.build(self.loop.robot, self.connection.line, self.config.paced_period_s, seed)
+        except Fault as error:
+            log.warning("controller refused", reason=str(error), traceback=error.traceback)
+            raise Refused("invalid", str(error)) from error
+        except asyncio.CancelledError:
+            worker.close()  # it may be stuck in that very build
+            raise
+        return driver
+
+    def _refuse_if_evaluating(self) -> None:
+        if self._evaluating is not None:
+            raise Refused("busy", f"the robot is busy evaluating {self._evaluating}.")
+
+    def _refuse_unless_free(self, mark: str | None = None, after_fault: bool = True) -> None:
+        state = self.states.state
+        if state is State.ESTOPPED:
+            raise Refused("estopped", "the emergency stop is on. `kheperactl clear` lifts it.")
+        if mark is not None and self._operator_mark not in ("", mark):
+            raise Refused("stopped", "an operator has stopped or taken over the robot.")
+        if state is State.DISCONNECTED:
+            raise Refused("disconnected", f"no robot: {self.states.reason}")
+        if state is State.FAULT and not after_fault:
+            raise Refused("fault", f"{self.states.reason} `kheperactl clear` lifts the fault.")
+
+    async def _stopped(self) -> Status:
+        if self.states.connected:
+            await self.states.settled.wait()
+        if not self.states.connected:
+            raise Refused("disconnected", f"the stop is not confirmed, and is being repeated: {self.states.reason}")
+        return await self.status()
+
+    async def _store_latch(self) -> None:
+        async with self._latch_lock:
+            try:
+                if self._host.latch:
+                    await asyncio.to_thread(self._host.latch.store, self.states.estopped)
+            except OSError as error:
+                self.tally.dropped["state"] += 1
+                raise Refused("storage", f"done, but it may not outlast a restart: {error}") from error
+
+    async def _next_frame(self) -> None:
+        self._ticked.clear()
+        await self._ticked.wait()
+
+    def _controller_name(self) -> str | None:
+        if self.states.state is State.EVALUATING:
+            return self._evaluating
+        return self.driver.source.name if self.driver else None
+
+    def _publish(self, frame: Frame) -> None:
+        frame.state, frame.reason = self.states.state, self.states.reason
+        frame.controller = frame.controller or self._controller_name()
+        self._ticked.set()
+        for observer in self.observers:
+            observer(frame)
+
+    def _state_changed(self) -> None:
+        """With no robot there are no ticks, but watchers still need to hear."""
+        if not self.states.connected:
+            self._publish(Frame(self.loop.ticks, time.time(), self.states.state))
+
+    def _lease_lapsed(self) -> None:
+        if self.states.state.moves:
+            self.states.fault(Fault(LAPSED))
+
+    def _guardian_died(self) -> None:
+        log.error("the guardian died, and was replaced")
+        self.states.reason = self.states.reason or "the guardian died, and was replaced."
+
+    def _worker_died(self, worker: Worker, cause: str) -> None:
+        log.warning("a worker ended", cause=cause)
+        if self.driver and self.driver.worker is worker and self.states.state is State.RUNNING:
+            self.states.fault(self.driver.fault(cause))
+        elif not self.states.state.moves and self.states.connected:
+            self.states.reason = self.states.reason or f"an idle worker is gone and will be replaced: {cause}"

@@ -1,0 +1,102 @@
+"""Scores a controller on the robot: a reset, then an epoch, as often as asked."""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable, Iterable
+
+from kheperad.api import Wheels
+from kheperad.daemon.controllers import Driver
+from kheperad.daemon.loop import Loop
+from kheperad.fitness import FITNESS, RESET_LIMIT_S, RESET_S, SATURATED, normalised
+from kheperad.messages import Cycle, Epoch, Evaluate, Evaluation, Frame, Refused
+
+MOST_LOST = 0.05
+MOST_REPEATS = 2
+COMMANDS_REMEMBERED = 5
+
+
+def plausible(speeds: Wheels, commands: Iterable[Wheels], top_speed_mm_s: float) -> bool:
+    """Whether each wheel is within half the top speed of the span of zero and its recent commands."""
+    spans = zip((0.0, 0.0), *commands, strict=True)
+    margin = top_speed_mm_s / 2
+    return all(min(span) - margin <= speed <= max(span) + margin for speed, span in zip(speeds, spans, strict=True))
+
+
+class Evaluator:
+    def __init__(
+        self, loop: Loop, request: Evaluate, driver: Driver, reset: Driver, count_error: Callable[[str], None]
+    ) -> None:
+        self._loop, self._request, self._driver, self._reset = loop, request, driver, reset
+        self._count_error = count_error
+        self._commands: deque[Wheels] = deque(maxlen=COMMANDS_REMEMBERED)
+        self._ticks = 0
+
+    async def run(self) -> Evaluation:
+        seed, robot = self._driver.seed, self._loop.robot
+        epochs = [await self._sound_epoch(seed + index) for index in range(self._request.epochs)]
+        fitness = sum(epoch.fitness * epoch.cycles for epoch in epochs) / sum(epoch.cycles for epoch in epochs)
+        name, robot_s = self._driver.source.name, self._ticks * robot.period_s
+        return Evaluation(fitness, epochs, self._request.fitness, name, seed, robot_s, robot.max_speed_mm_s)
+
+    async def _sound_epoch(self, seed: int) -> Epoch:
+        cycles = self._cycles(self._request.seconds)
+        for repeats in range(MOST_REPEATS + 1):
+            await self._restart(seed)
+            epoch = await self._epoch(cycles, repeats, await self._run_reset())
+            if cycles - epoch.cycles <= MOST_LOST * cycles:
+                return epoch
+        raise Refused(
+            "noisy",
+            f"{MOST_REPEATS + 1} epochs in a row lost over {MOST_LOST:.0%} of their wheel speeds "
+            f"(the last: {epoch.missing} missing, {epoch.implausible} impossible). Check the cable.",
+        )
+
+    def _cycles(self, seconds: float) -> int:
+        return max(1, round(seconds / self._loop.robot.period_s))
+
+    async def _restart(self, seed: int) -> None:
+        """Building can take long, so it is done while the robot stands and the ticks go on."""
+        await self._loop.stop()
+        restarts = asyncio.gather(self._driver.restart(seed % 2**63), self._reset.restart(seed % 2**63))
+        try:
+            while not (await asyncio.wait([restarts], timeout=self._loop.robot.period_s / 4))[0]:
+                await self._loop.rest()
+            restarts.result()
+        finally:
+            restarts.cancel()
+
+    async def _tick(self, driver: Driver | None) -> tuple[Frame, bool]:
+        await self._loop.wake(moving=True)
+        frame = await self._loop.tick(driver)
+        self._ticks += 1
+        speeds = frame.speeds_mm_s
+        credible = speeds is not None and plausible(speeds, self._commands, self._request.top_speed_mm_s)
+        self._commands.append(frame.command_mm_s or (0.0, 0.0))
+        return frame, credible
+
+    async def _run_reset(self) -> int:
+        for cycle in range(1, self._cycles(RESET_LIMIT_S) + 1):
+            reading = (await self._tick(self._reset))[0].reading
+            if cycle >= self._cycles(RESET_S) and reading and max(reading.proximity.values, default=0) < SATURATED:
+                break
+        return cycle
+
+    async def _epoch(self, cycles: int, repeats: int, reset_cycles: int) -> Epoch:
+        """A cycle is scored by the speeds of the tick after it, so there is one tick more than cycles."""
+        score, top = FITNESS[self._request.fitness], self._request.top_speed_mm_s
+        total, scored, missing, trace = 0.0, 0, 0, []
+        frame, _ = await self._tick(self._driver)
+        for cycle in range(1, cycles + 1):
+            after, credible = await self._tick(self._driver if cycle < cycles else None)
+            if after.speeds_mm_s is None:
+                missing += 1
+            elif credible:
+                total += score(normalised(after.speeds_mm_s[0], top), normalised(after.speeds_mm_s[1], top), 0.0)
+                scored += 1
+            else:
+                self._count_error("implausible")
+            if self._request.trace:
+                trace.append(Cycle(frame.sensors, frame.command_mm_s, after.speeds_mm_s if credible else None))
+            frame = after
+        implausible = cycles - scored - missing
+        return Epoch(total / max(scored, 1), scored, missing, implausible, repeats, reset_cycles, trace)

@@ -1,0 +1,51 @@
+"""What the loop and its workers say to each other: MessagePack, each message after its length."""
+
+import struct
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from kheperad.api import Needs, Reading, Robot, Source, Wheels
+
+LENGTH = struct.Struct("<I")
+
+
+class Build(Struct, frozen=True, tag=True, array_like=True):
+    slot: str
+    source: Source
+    robot: Robot
+    seed: int
+
+
+class Restart(Struct, frozen=True, tag=True, array_like=True):
+    """Build the slot's controller afresh."""
+
+    slot: str
+    seed: int
+
+
+class Step(Struct, frozen=True, tag=True, array_like=True):
+    slot: str
+    reading: Reading
+    telemetry: bool = False
+    snapshot: bool = False
+
+
+Job = Build | Restart | Step
+
+
+class Result(Struct, array_like=True):
+    wheels: Wheels = (0.0, 0.0)
+    telemetry: dict[str, Any] = {}
+    snapshot: bytes | None = None
+    """The state before the step."""
+    needs: Needs = Needs()
+    error: str | None = None
+    traceback: str = ""
+
+
+def pack(message: Job | Result) -> bytes:
+    # Plugins tend to hand over numpy's arrays and scalars.
+    body = msgspec.msgpack.encode(message, enc_hook=lambda value: value.tolist())
+    return LENGTH.pack(len(body)) + body

@@ -1,0 +1,35 @@
+"""Reads for watchers, in the line's spare time."""
+
+import asyncio
+import functools
+from collections.abc import Callable
+
+from kheperad.link.scheduler import Priority, Scheduler
+from kheperad.protocol.command import Values
+from kheperad.protocol.plan import Line, Plan, Read
+
+WATCHED_PIXELS = 16
+
+
+class SpareReads:
+    def __init__(self, slack_s: float, store: Callable[[Read, Values], None]) -> None:
+        self._slack_s, self._store = slack_s, store
+        self._last_served: dict[str, int] = {}
+        self._served = 0
+
+    def ask(self, scheduler: Scheduler, line: Line, plan: Plan, next_deadline: float) -> None:
+        """Whatever has waited longest goes first, and only if even its timeout ends before the next tick."""
+        planned = {*plan.needs.sensors, *(read.sensor for read in plan.afterwards)}
+        reads = [line.reads(sensor)[0] for sensor in ("proximity", "ambient", "counters") if sensor not in planned]
+        if line.camera and "pixels" not in planned:
+            reads += line.reads("pixels", line.camera.optics.spread(WATCHED_PIXELS))
+        for read in sorted(reads, key=lambda read: self._last_served.get(read.sensor, 0)):
+            send_by = next_deadline - line.wire_s([read.command]) - self._slack_s - 0.002
+            reply = scheduler.ask(read.command, Priority.SPARE, send_by)
+            reply.add_done_callback(functools.partial(self._answered, read))
+
+    def _answered(self, read: Read, reply: "asyncio.Future[Values | None]") -> None:
+        if (values := reply.result()) is not None:
+            self._served += 1
+            self._last_served[read.sensor] = self._served
+            self._store(read, values)

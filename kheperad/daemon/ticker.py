@@ -1,0 +1,74 @@
+"""The grid of absolute deadlines that ticks start on."""
+
+import asyncio
+import contextlib
+import math
+from collections.abc import Callable
+
+LEAD_S = 0.001
+"""The loop wakes this early and spins the rest, since waking takes an uncertain time."""
+QUIET_MARGIN_S = 0.006
+"""No other work starts this close to a deadline."""
+
+
+class Ticker:
+    def __init__(self, period_s: float, spin_until: Callable[[float], None]) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._spin_until = spin_until
+        self._origin = self._loop.time()
+        self._index: int | None = None
+        self._due: float | None = None  # the deadline of the coming tick, or of the one at work
+        self._done = asyncio.Event()
+        self.period_s = period_s
+        self.deadline = self._origin
+        self.started = self._origin
+        self.overruns = 0
+
+    async def wake(self, paced: bool = True) -> None:
+        """Return just before the next deadline. Deadlines already past are skipped, never made up for."""
+        if not paced:
+            self.pause()
+            self.deadline = self._loop.time()
+            return
+        index = self._next_index()
+        while True:
+            self._due = self._origin + index * self.period_s
+            await asyncio.sleep(self._due - LEAD_S - self._loop.time())
+            if self._loop.time() - self._due < self.period_s / 2:
+                break
+            index = self._next_index()
+        if self._index is not None:
+            self.overruns += index - self._index - 1
+        self._index, self.deadline = index, self._due
+
+    def _next_index(self) -> int:
+        index = math.ceil((self._loop.time() - self._origin) / self.period_s)
+        return index if self._index is None else max(index, self._index + 1)
+
+    def start(self) -> bool:
+        """Called with the tick's first bytes in hand, so that nothing runs between deadline and write."""
+        self._spin_until(self.deadline)
+        self.started = max(self._loop.time(), self.deadline)
+        return True
+
+    def done(self) -> None:
+        """The motors have their command: other work may run until the next deadline is near."""
+        if self._due is not None:
+            self._due = self.deadline + self.period_s
+        self._done.set()
+        self._done.clear()
+
+    def pause(self) -> None:
+        """No tick is due until the next `wake`, and that is no overrun."""
+        self._index = self._due = None
+        self.done()
+
+    async def quiet(self) -> None:
+        """Wait for a moment when work cannot delay a tick. Gives up after three, so that none starves."""
+        margin_s = min(QUIET_MARGIN_S, self.period_s / 4)
+        for _ in range(3):
+            if self._due is None or self._loop.time() < self._due - margin_s:
+                return
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(self.period_s):
+                    await self._done.wait()

@@ -1,0 +1,81 @@
+"""The worker: the only process of the daemon that runs plugin code. Its standard input is a socket."""
+
+import ctypes
+import gc
+import math
+import os
+import signal
+import socket
+import traceback
+
+import msgspec
+
+from kheperad import registry
+from kheperad.api import Controller, Needs, Wheels
+from kheperad.daemon.guardian import name_process
+from kheperad.daemon.jobs import LENGTH, Build, Job, Restart, Result, Step, pack
+from kheperad.errors import KheperaError
+
+PR_SET_PDEATHSIG = 1
+MAX_RESULT_BYTES = 2**20
+
+
+def checked(answer: Wheels) -> Wheels:
+    try:
+        left, right = answer
+        if math.isfinite(left) and math.isfinite(right):
+            return float(left), float(right)
+    except (TypeError, ValueError):
+        pass
+    raise KheperaError(f"step() must return two finite speeds, not {repr(answer)[:80]}.")
+
+
+class Slots:
+    """The controllers in one worker: one that was loaded, and the reset of an evaluation."""
+
+    def __init__(self) -> None:
+        self._slots: dict[str, tuple[Build, Controller]] = {}
+
+    def do(self, job: Job) -> bytes:
+        try:
+            packed = pack(self._step(job) if isinstance(job, Step) else self._build(job))
+            if len(packed) > MAX_RESULT_BYTES:
+                raise KheperaError("its telemetry and snapshot are larger than 1 MiB.")
+        except KheperaError as error:
+            return pack(Result(error=str(error)))
+        except Exception as error:
+            return pack(Result(error=f"{type(error).__name__}: {error}", traceback=traceback.format_exc()))
+        return packed
+
+    def _build(self, job: Build | Restart) -> Result:
+        build = job if isinstance(job, Build) else self._slots[job.slot][0]
+        controller = registry.build(build.source, build.robot, job.seed)
+        self._slots[job.slot] = build, controller
+        return Result(needs=msgspec.convert(msgspec.to_builtins(controller.needs), Needs))
+
+    def _step(self, job: Step) -> Result:
+        controller = self._slots[job.slot][1]
+        snapshot = controller.snapshot() if job.snapshot else None
+        wheels = checked(controller.step(job.reading))
+        return Result(wheels, dict(controller.telemetry()) if job.telemetry else {}, snapshot)
+
+
+def main() -> None:
+    name_process("khepera-worker")
+    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)  # a hung controller never sees the socket close
+    loop = socket.socket(fileno=os.dup(0))
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    registry.plugins()
+    slots, decoder, stream = Slots(), msgspec.msgpack.Decoder(Job), loop.makefile("rb")
+    while header := stream.read(LENGTH.size):
+        job = decoder.decode(stream.read(*LENGTH.unpack(header)))
+        result = slots.do(job)
+        if isinstance(job, Build):  # a full collection walks all of numba: pay for it now, not in a tick
+            gc.unfreeze()
+            gc.collect()
+            gc.freeze()
+        loop.sendall(result)
+
+
+if __name__ == "__main__":
+    main()

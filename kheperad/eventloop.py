@@ -1,0 +1,44 @@
+"""An asyncio loop whose timers are good to microseconds, and real-time priority."""
+
+import asyncio
+import os
+import select
+import selectors
+import time
+from collections.abc import Coroutine
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+class _PreciseSelector(selectors.DefaultSelector):
+    """epoll rounds its timeout up to 1 ms, and select() does not: so select() on the epoll descriptor."""
+
+    def select(self, timeout: float | None = None) -> list[tuple[selectors.SelectorKey, int]]:
+        if timeout is None or timeout <= 0:
+            return super().select(timeout)
+        return super().select(0) if select.select([self.fileno()], [], [], timeout)[0] else []
+
+
+class Loop(asyncio.SelectorEventLoop):
+    def __init__(self) -> None:
+        super().__init__(_PreciseSelector())
+
+
+def run(main: Coroutine[Any, Any, T]) -> T:
+    with asyncio.Runner(loop_factory=Loop) as runner:
+        return runner.run(main)
+
+
+def spin_until(deadline: float) -> None:
+    while time.monotonic() < deadline:
+        pass
+
+
+def take_realtime(priority: int, pid: int = 0) -> bool:
+    """Children and threads started later do not inherit it."""
+    try:
+        os.sched_setscheduler(pid, os.SCHED_FIFO | os.SCHED_RESET_ON_FORK, os.sched_param(priority))
+    except OSError:
+        return False
+    return True

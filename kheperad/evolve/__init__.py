@@ -1,0 +1,1 @@
+"""Evolution, in the simulator or on robots."""

@@ -1,0 +1,1 @@
+"""Ports, and the scheduler that shares one line among all requests."""

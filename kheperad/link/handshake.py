@@ -1,0 +1,67 @@
+"""The first words with a robot: stop it, then find out what it is."""
+
+import asyncio
+from dataclasses import replace
+
+from kheperad.errors import KheperaError
+from kheperad.link.scheduler import LinkLost, Scheduler
+from kheperad.protocol.cameras import K213
+from kheperad.protocol.command import Command, Values
+from kheperad.protocol.model import UNIVERSAL_STOP
+from kheperad.protocol.plan import Line
+
+TRIES = 3
+QUIET_S = 0.05
+LONGEST_DRAIN_S = 1.0
+
+
+async def insist(scheduler: Scheduler, command: Command) -> Values | None:
+    for _ in range(TRIES):
+        if (values := await scheduler.ask(command)) is not None:
+            return values
+    return None
+
+
+async def stop_and_drain(scheduler: Scheduler) -> bool:
+    """Whether the robot confirmed a stop on a line that is clear of banners, junk and old replies."""
+    loop = asyncio.get_running_loop()
+    give_up = loop.time() + LONGEST_DRAIN_S
+    # Twice, since the first may only complete half a command that a dead program left on the line.
+    await asyncio.gather(scheduler.stop(UNIVERSAL_STOP), scheduler.stop(UNIVERSAL_STOP))
+    while (wait_s := scheduler.last_byte + QUIET_S - loop.time()) > 0:
+        if loop.time() > give_up:
+            raise LinkLost("it sends bytes without end. Check that it is a robot, and the baud rate.")
+        await asyncio.sleep(wait_s + 0.001)
+    scheduler.rebooted = False
+    return await insist(scheduler, UNIVERSAL_STOP) is not None
+
+
+async def greet(scheduler: Scheduler, line: Line, find_camera: bool) -> Line:
+    """Check that the robot is the one that `line` describes, and complete the description."""
+    if await insist(scheduler, line.model.reads["proximity"]) is None:
+        raise KheperaError(f"the robot does not answer like a {line.model.title}. Check --model.")
+    if find_camera and await insist(scheduler, K213.version) is not None:
+        line = replace(line, camera=K213())
+    if line.camera is None:
+        return line
+    setup = line.camera.setup()
+    if await insist(scheduler, setup) is None and await insist(scheduler, line.camera.image) is None:
+        raise KheperaError(f"the camera turret does not answer `{setup}`. Check it, or pass --camera none.")
+    if isinstance(line.camera, K213):
+        return replace(line, pixel_base=await _pixel_base(scheduler, line.camera))
+    return line
+
+
+async def _pixel_base(scheduler: Scheduler, camera: K213) -> int:
+    """No source says whether the K213 counts from 0 or 1, so compare a slice with a whole image."""
+    image = await insist(scheduler, camera.image)
+    if image is not None:
+        edge = max(range(4, 58), key=lambda pixel: abs(image[pixel] - image[pixel + 1]))
+        first = edge - 3
+        part = await insist(scheduler, camera.window(first, 8, base=0).command)
+        if part is not None:
+            misfit = [sum(abs(a - b) for a, b in zip(part, image[first - base :], strict=False)) for base in (0, 1)]
+            if max(misfit) > 2 * min(misfit) + 8:
+                return misfit.index(min(misfit))
+    # A blank view tells nothing. A turret that counts from 1 cannot give 8 pixels from index 0.
+    return int(await scheduler.ask(camera.window(0, 8, base=0).command) is None)

@@ -1,0 +1,65 @@
+"""Who else has a port or a socket."""
+
+import contextlib
+import errno
+import hashlib
+import os
+import socket
+import struct
+from pathlib import Path
+
+from kheperad.errors import KheperaError
+
+
+def _process(pid: int) -> str:
+    with contextlib.suppress(OSError):
+        return f"process {pid} ({Path(f'/proc/{pid}/comm').read_text().strip()})"
+    return f"process {pid}"
+
+
+def device_holder(path: str) -> str | None:
+    """Terminal programs take no lock, so look at what processes have open, as far as we may."""
+    device = os.path.realpath(path)
+    if not Path(device).is_char_device():
+        return None
+    for folder in Path("/proc").glob("[0-9]*"):
+        opened = set()
+        with contextlib.suppress(OSError):
+            for descriptor in (folder / "fd").iterdir():
+                with contextlib.suppress(OSError):
+                    opened.add(str(descriptor.readlink()))
+        # Whoever made a pseudo-terminal keeps both its ends open, and is the robot.
+        is_robot = not opened.isdisjoint(("/dev/ptmx", "/dev/pts/ptmx"))
+        if device in opened and not is_robot and int(folder.name) != os.getpid():
+            return _process(int(folder.name))
+    return None
+
+
+def listener(address: str) -> str | None:
+    """The process that listens on a Unix socket."""
+    with socket.socket(socket.AF_UNIX) as probe:
+        probe.setblocking(False)
+        try:
+            probe.connect(address)
+        except BlockingIOError:
+            return "another process"
+        except OSError:
+            return None
+        return _process(struct.unpack("3i", probe.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0])
+
+
+def claim(resource: str) -> socket.socket:
+    """Hold `resource` against other daemons until the socket closes. Even SIGKILL leaves nothing stale."""
+    identity = resource if "://" in resource else os.path.realpath(resource)
+    address = "\0kheperad-" + hashlib.sha256(os.fsencode(identity)).hexdigest()
+    holder = socket.socket(socket.AF_UNIX)
+    try:
+        holder.bind(address)
+    except OSError as error:
+        holder.close()
+        if error.errno != errno.EADDRINUSE:
+            raise
+        who = listener(address) or "another process"
+        raise KheperaError(f"{resource}: already in use by {who}. Stop that one, or use it.") from error
+    holder.listen()
+    return holder

@@ -1,0 +1,187 @@
+"""Shares one line among all requests, and makes sure that each reply goes to the request it answers.
+
+A robot answers in order, but a reply carries nothing except its request's letter. So the scheduler
+keeps a list of the replies still owed. A request never goes out while a reply that looks like its own
+is owed: a barrier, which is a harmless request with another letter, goes first. Once the barrier is
+answered, everything before it has either come or been lost.
+"""
+
+import asyncio
+import heapq
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import cast
+
+from kheperad.errors import KheperaError
+from kheperad.protocol.command import Command, Values, is_banner, is_refusal
+from kheperad.protocol.framing import Lines
+from kheperad.protocol.model import Model
+
+ERROR_KINDS = ("timeout", "malformed", "refused", "unexpected", "implausible", "reboot", "lost")
+MOST_OWED = 64
+
+
+class LinkLost(KheperaError):
+    """The port closed, or the robot rebooted or stopped answering."""
+
+
+class Priority(IntEnum):
+    STOP = 0
+    TICK = 1
+    SPARE = 2
+
+
+@dataclass(order=True, slots=True)
+class _Request:
+    priority: Priority
+    order: int
+    command: Command = field(compare=False)
+    reply: "asyncio.Future[Values | None]" = field(compare=False)
+    deadline: float = field(compare=False)
+    may_write: Callable[[], bool] | None = field(compare=False)
+
+
+class Scheduler(asyncio.Protocol):
+    def __init__(self, model: Model, baud: int, slack_s: float, count_error: Callable[[str], None]) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._model = model
+        self._byte_s = model.byte_s(baud)
+        self._slack_s = slack_s
+        self._count_error = count_error
+        self._lines = Lines()
+        self._queue: list[_Request] = []
+        self._order = itertools.count()
+        self._owed: list[Command] = []
+        self._current: Command | None = None
+        self._waiter: _Request | None = None  # None while the current exchange is a barrier
+        self._timer: asyncio.TimerHandle | None = None
+        self._echo = (b"", 0.0)  # the last reply's prefix, and until when a double of it may still come
+        self.transport: asyncio.Transport | None = None
+        self.rebooted = False
+        self.last_refusal = float("-inf")
+        self.last_byte = float("-inf")
+        self.bytes_sent = 0
+        self.bytes_received = 0
+
+    def ask(
+        self,
+        command: Command,
+        priority: Priority = Priority.TICK,
+        deadline: float = float("inf"),
+        may_write: Callable[[], bool] | None = None,
+    ) -> "asyncio.Future[Values | None]":
+        """The reply's numbers, or None if it was lost or damaged, or could not be asked by `deadline`.
+
+        `may_write` has the last word, just before the bytes leave. Cancelling the future withdraws a
+        request that has not gone out yet.
+        """
+        reply: asyncio.Future[Values | None] = self._loop.create_future()
+        heapq.heappush(self._queue, _Request(priority, next(self._order), command, reply, deadline, may_write))
+        self._send_next()
+        return reply
+
+    def stop(self, command: Command) -> "asyncio.Future[Values | None]":
+        """Ask for a stop ahead of everything. If it has to wait, an unconfirmed copy goes out right now."""
+        waits = self._current is not None or self._ambiguous(command)
+        if waits and self.transport is not None and (self._model.pipelines or self._current is None):
+            self._write(command)
+        return self.ask(command, Priority.STOP)
+
+    def _ambiguous(self, command: Command) -> bool:
+        prefix, until = self._echo
+        doubled = command.prefix == prefix and self._loop.time() < until
+        return doubled or any(owed.prefix == command.prefix for owed in self._owed)
+
+    def _barrier(self, blocked: Command) -> Command:
+        """The barrier whose reply settles the most of what is owed."""
+        owed = [command.prefix for command in self._owed]
+        usable = [b for b in self._model.barriers if b.prefix not in (blocked.prefix, self._echo[0])]
+        return max(usable, key=lambda b: owed.index(b.prefix) if b.prefix in owed else len(owed))
+
+    def _send_next(self) -> None:
+        while self._current is None and self._queue:
+            request = self._queue[0]
+            if request.reply.done() or self.transport is None or self._loop.time() > request.deadline:
+                self._resolve(heapq.heappop(self._queue), None)
+            elif self._ambiguous(request.command):
+                self._begin(self._barrier(request.command), None)
+            else:
+                heapq.heappop(self._queue)
+                if request.may_write is None or request.may_write():
+                    self._begin(request.command, request)
+                else:
+                    self._resolve(request, None)
+
+    def _begin(self, command: Command, waiter: _Request | None) -> None:
+        self._write(command)
+        self._current, self._waiter = command, waiter
+        self._timer = self._loop.call_later(command.longest * self._byte_s + self._slack_s, self._fail, "timeout")
+
+    def _write(self, command: Command) -> None:
+        assert self.transport is not None
+        self.transport.write(command.request)
+        self.bytes_sent += len(command.request)
+        self._owed.append(command)
+        del self._owed[:-MOST_OWED]
+
+    def _end(self, values: Values | None) -> None:
+        if self._timer:
+            self._timer.cancel()
+        if self._waiter:
+            self._resolve(self._waiter, values)
+        self._current = self._waiter = None
+
+    def _fail(self, kind: str) -> None:
+        """The reply stays owed, since it may yet come. A failed barrier fails the request behind it."""
+        self._count_error(kind)
+        if self._waiter is None and self._queue:
+            self._resolve(heapq.heappop(self._queue), None)
+        self._end(None)
+        if kind == "timeout":
+            self._send_next()
+
+    @staticmethod
+    def _resolve(request: _Request, values: Values | None) -> None:
+        if not request.reply.done():
+            request.reply.set_result(values)
+
+    def _received(self, line: bytes) -> None:
+        for index, command in enumerate(self._owed):
+            values = command.parse(line)
+            if values is not None:
+                del self._owed[: index + 1]
+                self._echo = (
+                    command.prefix,
+                    self._loop.time() + (len(line) + 2) * self._byte_s + self._slack_s,
+                )
+                if command is self._current:
+                    self._end(values)
+                return
+        if is_banner(line):
+            self._count_error("reboot")
+            self.rebooted = True
+        elif self._current and is_refusal(line):
+            self.last_refusal = self._loop.time()
+            self._fail("refused")
+        elif self._current and self._current.starts(line):
+            self._fail("malformed")
+        else:
+            self._count_error("unexpected")
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self.transport = cast(asyncio.Transport, transport)
+        self._lines = Lines()
+
+    def data_received(self, data: bytes) -> None:
+        self.bytes_received += len(data)
+        self.last_byte = self._loop.time()
+        for line in self._lines.feed(data):
+            self._received(line)
+        self._send_next()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.transport = None
+        self._end(None)
+        self._send_next()

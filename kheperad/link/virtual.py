@@ -1,0 +1,44 @@
+"""`sim://`: starts the virtual robot as a child process."""
+
+import asyncio
+import contextlib
+import os
+import subprocess
+import sys
+from collections.abc import AsyncIterator
+from urllib.parse import parse_qsl, urlsplit
+
+import msgspec
+
+from kheperad.errors import KheperaError
+from kheperad.protocol.cameras import Turret
+
+
+@contextlib.asynccontextmanager
+async def virtual_robot(url: str, model: str, camera: str | Turret) -> AsyncIterator[str]:
+    """Yields its device. The URL's query holds flags of `khepera-sim`, as in `sim://?seed=3&lockstep`."""
+    query = parse_qsl(urlsplit(url).query, keep_blank_values=True)
+    described = camera if isinstance(camera, str) else msgspec.json.encode(camera).decode()
+    flags = [
+        f"--model={model}",
+        f"--camera={described}",
+        *(f"--{k}={v}" if v else f"--{k}" for k, v in query),
+    ]
+    process = subprocess.Popen(
+        [sys.executable, "-P", "-m", "kheperad.sim.main", "--json", "--until-stdin-closes", *flags],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        start_new_session=True,  # Ctrl+C must not take the robot away before it has been stopped
+        env={"OPENBLAS_NUM_THREADS": "1", **os.environ},
+    )
+    assert process.stdin and process.stdout
+    try:
+        ready = msgspec.json.decode(await asyncio.to_thread(process.stdout.readline) or b"{}")
+        if "device" not in ready:
+            raise KheperaError(f"{url}: the virtual robot did not start.")
+        yield ready["device"]
+    finally:
+        process.stdin.close()
+        process.terminate()
+        await asyncio.to_thread(process.wait)
+        process.stdout.close()

@@ -1,0 +1,174 @@
+"""The control protocol: JSON-RPC 2.0, one message per line. A request's class is named after its method."""
+
+from enum import StrEnum
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct
+
+from kheperad.api import Reading, Robot, Sensor, Source, Wheels
+from kheperad.errors import KheperaError
+from kheperad.fitness import TOP_SPEED_MM_S, FitnessName
+
+MAX_MESSAGE_BYTES = 12 * 2**20
+MAX_TRACED_CYCLES = 6000
+
+Seed = Annotated[int, Meta(ge=0, le=2**63 - 1)]
+
+
+class State(StrEnum):
+    DISCONNECTED = "disconnected"
+    IDLE = "idle"
+    RUNNING = "running"
+    EVALUATING = "evaluating"
+    FAULT = "fault"
+    ESTOPPED = "estopped"
+
+    @property
+    def moves(self) -> bool:
+        return self in (State.RUNNING, State.EVALUATING)
+
+
+class Refused(KheperaError):
+    """An error from the daemon. `retry` says whether the same request may succeed by itself later."""
+
+    def __init__(self, kind: str, message: str) -> None:
+        super().__init__(message)
+        self.kind = kind
+        self.retry = kind in ("busy", "disconnected", "noisy", "unreachable")
+
+
+class Request(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    @classmethod
+    def method(cls) -> str:
+        return cls.__name__.removesuffix("Request").lower()
+
+
+class StatusRequest(Request, frozen=True):
+    pass
+
+
+class Load(Request, frozen=True):
+    source: Source
+    start: bool = False
+    seed: Seed | None = None
+
+
+class Start(Request, frozen=True):
+    seed: Seed | None = None
+
+
+class Stop(Request, frozen=True):
+    pass
+
+
+class Estop(Request, frozen=True):
+    pass
+
+
+class Clear(Request, frozen=True):
+    pass
+
+
+class Led(Request, frozen=True):
+    index: int
+    on: bool
+
+
+class Evaluate(Request, frozen=True):
+    source: Source
+    epochs: Annotated[int, Meta(ge=1, le=1000)] = 2
+    seconds: Annotated[float, Meta(gt=0, le=86400)] = 30.0
+    fitness: FitnessName = "explicit"
+    seed: Seed | None = None
+    top_speed_mm_s: Annotated[float, Meta(gt=0, le=10000)] = TOP_SPEED_MM_S
+    trace: bool = False
+    """Return each scored cycle's readings and command."""
+    operator_mark: str | None = None
+    """As last seen in the status. The request is refused if an operator has stepped in since."""
+
+
+class Watch(Request, frozen=True):
+    """Answered with the status. From then on each tick comes as a `frame` notification."""
+
+
+class Timing(Struct, frozen=True):
+    """Over the last 600 ticks."""
+
+    lateness_p50_ms: float
+    lateness_p99_ms: float
+    lateness_max_ms: float
+    sense_to_act_p50_ms: float
+    sense_to_act_p99_ms: float
+
+
+class Status(Struct, frozen=True):
+    state: State
+    controller: str | None
+    tick: int
+    reason: str
+    connected: bool
+    reading_age_s: float | None
+    port: str
+    baud: int
+    robot: Robot
+    realtime: bool
+    overruns: int
+    link_errors: dict[str, int]
+    dropped: dict[str, int]
+    timing: Timing
+    operator_mark: str
+    version: str
+
+
+class Frame(Struct, omit_defaults=True):
+    """One tick."""
+
+    tick: int
+    time: float
+    """Unix time."""
+    state: State
+    controller: str | None = None
+    reason: str = ""
+    sensors: dict[Sensor, tuple[int, ...]] = {}
+    """Raw values that came in since the last frame."""
+    speeds_mm_s: Wheels | None = None
+    command_mm_s: Wheels | None = None
+    """What was sent to the motors, after rounding and the speed cap."""
+    reading: Reading | None = None
+    """What the controller was given, if it took a step."""
+    answer: Wheels | None = None
+    telemetry: dict[str, Any] = {}
+    lateness_s: float = 0.0
+    sense_s: float = 0.0
+    think_s: float = 0.0
+    act_s: float = 0.0
+    sense_to_act_s: float | None = None
+
+
+class Cycle(Struct, frozen=True):
+    sensors: dict[Sensor, tuple[int, ...]]
+    command_mm_s: Wheels | None
+    speeds_mm_s: Wheels | None
+    """Measured after the command took effect. None if the cycle was left out."""
+
+
+class Epoch(Struct, frozen=True):
+    fitness: float
+    cycles: int
+    """Those that were scored."""
+    missing: int
+    implausible: int
+    repeats: int
+    reset_cycles: int
+    trace: list[Cycle]
+
+
+class Evaluation(Struct, frozen=True):
+    fitness: float
+    epochs: list[Epoch]
+    function: FitnessName
+    controller: str
+    seed: int
+    robot_s: float
+    """Robot time, with resets and repeats."""
+    max_speed_mm_s: float

@@ -1,0 +1,1 @@
+"""Bytes to messages and back, one table per robot and turret. No I/O and no clock."""

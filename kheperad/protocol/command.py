@@ -1,0 +1,68 @@
+"""A request, and the shape of the only reply that answers it."""
+
+import re
+from dataclasses import dataclass
+
+Values = tuple[int, ...]
+
+_NUMBERS = re.compile(rb"(?:,-?\d{1,10})*")
+_REFUSAL = re.compile(rb"z,|\$$|.*Command not found")
+_BANNER = re.compile(rb"ROM of minirobot|Serial Communication Protocol|WELCOME to the SerCom")
+
+
+@dataclass(frozen=True, slots=True)
+class Command:
+    request: bytes
+    """With its line end."""
+    prefix: bytes
+    """What the reply starts with, such as `n` or `t,2,q`."""
+    count: int | None = 0
+    """How many numbers follow the prefix. None stands for free text, which comes back as its bytes."""
+    low: int = 0
+    high: int = 0
+    stamped: bool = False
+    """A timestamp follows the numbers. It is dropped."""
+
+    def starts(self, line: bytes) -> bool:
+        return line.startswith(self.prefix) and line[len(self.prefix) :][:1] in (b"", b",")
+
+    def parse(self, line: bytes) -> Values | None:
+        """The reply's numbers, or None unless its prefix, count and range are all right."""
+        if not self.starts(line):
+            return None
+        rest = line[len(self.prefix) :]
+        if self.count is None:
+            return tuple(rest[1:])
+        if rest.count(b",") != self.count + self.stamped or not _NUMBERS.fullmatch(rest):
+            return None
+        values = tuple(map(int, rest.split(b",")[1 : self.count + 1]))
+        return values if not values or self.low <= min(values) <= max(values) <= self.high else None
+
+    @property
+    def longest(self) -> int:
+        """Bytes on the wire for the request and its longest reply."""
+        digits = max(len(str(self.low)), len(str(self.high)))
+        numbers = 40 if self.count is None else self.count * (1 + digits) + 11 * self.stamped
+        return len(self.request) + len(self.prefix) + numbers + 2
+
+    @property
+    def shortest(self) -> int:
+        return len(self.request) + len(self.prefix) + 2 * (self.count or 0) + 2
+
+    def __str__(self) -> str:
+        return self.request.decode("ascii", "backslashreplace").strip()
+
+
+def command(text: str, count: int | None = 0, low: int = 0, high: int = 0, stamped: bool = False) -> Command:
+    """A request whose reply repeats its letter, or its turret and letter, in lower case."""
+    fields = text.lower().split(",")
+    prefix = ",".join(fields[:3]) if fields[0] == "t" else fields[0]
+    return Command(f"{text}\n".encode(), prefix.encode(), count, low, high, stamped)
+
+
+def is_refusal(line: bytes) -> bool:
+    return _REFUSAL.match(line) is not None
+
+
+def is_banner(line: bytes) -> bool:
+    return _BANNER.search(line) is not None

@@ -1,0 +1,92 @@
+"""Strict reading of the files and tables that users type."""
+
+import math
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+import msgspec.inspect
+
+from kheperad.errors import KheperaError, unknown
+
+T = TypeVar("T")
+
+MAX_FILE_BYTES = 8 * 2**20
+MAX_TOML_BYTES = 2**20
+
+
+def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
+    try:
+        with path.open("rb") as file:
+            data = file.read(limit + 1)
+    except OSError as error:
+        raise KheperaError(f"{path}: {error.strerror}.") from error
+    if len(data) > limit:
+        raise KheperaError(f"{path}: larger than the limit of {limit // 2**20} MiB.")
+    return data
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        lines = read_bytes(path, MAX_TOML_BYTES).decode("utf-8-sig").splitlines()
+        return tomllib.loads("\n".join(lines))
+    except UnicodeDecodeError as error:
+        raise KheperaError(f"{path}: byte {error.start} is not UTF-8. Save the file as UTF-8.") from error
+    except RecursionError as error:
+        raise KheperaError(f"{path}: nested too deeply.") from error
+    except tomllib.TOMLDecodeError as error:
+        hint = "Text needs straight quotes, and decimals a point."
+        raise KheperaError(f"{path}: not valid TOML: {error}. {hint}") from error
+
+
+def assignments(texts: list[str]) -> dict[str, Any]:
+    """Tables from command-line words such as `search.population=100`. Bare words are text."""
+    tables: dict[str, Any] = {}
+    for text in texts:
+        key, equals, value = text.partition("=")
+        if not equals:
+            raise KheperaError(f"{text!r}: expected KEY=VALUE.")
+        try:
+            parsed = tomllib.loads(f"value = {value}")["value"]
+        except tomllib.TOMLDecodeError:
+            parsed = value
+        for part in reversed(key.strip().split(".")):
+            parsed = {part: parsed}
+        tables = merged(tables, parsed)
+    return tables
+
+
+def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    result = dict(base)
+    for key, value in changes.items():
+        both_tables = isinstance(value, Mapping) and isinstance(result.get(key), Mapping)
+        result[key] = merged(result[key], value) if both_tables else value
+    return result
+
+
+def convert(table: Mapping[str, Any], kind: type[T], where: str) -> T:
+    """Check `table` against the msgspec Struct `kind`. An unknown key is an error that names the nearest."""
+    try:
+        _check_keys(table, msgspec.inspect.type_info(kind), "")
+        return msgspec.convert(table, kind)
+    except (msgspec.ValidationError, KheperaError) as error:
+        raise KheperaError(f"{where}: {str(error).replace('`$.', '`').replace(' - at ', ' at ')}") from error
+
+
+def _check_keys(value: Any, kind: msgspec.inspect.Type, path: str) -> None:
+    if isinstance(value, float) and not math.isfinite(value):
+        raise KheperaError(f"`{path.rstrip('.')}` must be a finite number.")
+    if isinstance(kind, msgspec.inspect.UnionType):
+        for member in kind.types:
+            _check_keys(value, member, path)
+    elif isinstance(kind, msgspec.inspect.CollectionType) and isinstance(value, list | tuple):
+        for index, item in enumerate(value):
+            _check_keys(item, kind.item_type, f"{path.rstrip('.')}[{index}].")
+    elif isinstance(kind, msgspec.inspect.StructType) and isinstance(value, Mapping):
+        fields = {field.encode_name: field.type for field in kind.fields}
+        for key, item in value.items():
+            if key not in fields:
+                raise KheperaError(unknown("key", path + key, (path + name for name in fields)))
+            _check_keys(item, fields[key], f"{path}{key}.")

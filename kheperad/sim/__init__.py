@@ -1,0 +1,1 @@
+"""Arena, body and sensors, shared by the virtual robot and the batch simulator."""

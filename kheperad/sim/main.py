@@ -1,0 +1,150 @@
+"""The `khepera-sim` command: a virtual robot on a pseudo-terminal."""
+
+import argparse
+import asyncio
+import contextlib
+import gc
+import os
+import signal
+from pathlib import Path
+from typing import BinaryIO
+
+import msgspec
+
+from kheperad import cli, eventloop
+from kheperad.errors import KheperaError
+from kheperad.protocol.cameras import Camera, Turret, camera_from
+from kheperad.protocol.models import MODELS, model_named
+from kheperad.settings import assignments, convert, merged, read_toml
+from kheperad.sim.firmware import FIRMWARE, Board, Khepera
+from kheperad.sim.terminal import Terminal
+from kheperad.sim.wire import CYCLE_S, Exchange, Wire
+
+ARENAS = {"stripes": {}, "white": {"stripes": False}}
+
+
+def camera_of(text: str) -> Camera | None:
+    if text.startswith("{"):
+        return Camera(convert(msgspec.json.decode(text), Turret, "--camera"))
+    if text.endswith(".toml"):
+        return Camera(convert(read_toml(Path(text)).get("camera", {}), Turret, f"{text}: [camera]"))
+    return camera_from("k213" if text == "auto" else text)
+
+
+class VirtualRobot:
+    def __init__(self, args: argparse.Namespace, log: BinaryIO | None) -> None:
+        from kheperad.sim.arena import Arena  # numba is slow to import, and --help needs none of it
+        from kheperad.sim.robots import SimulatedBody
+        from kheperad.sim.world import Physics, make_world, paint_stream
+
+        model, camera = model_named(args.model), camera_of(args.camera)
+        if args.baud and args.baud not in model.bauds:
+            raise KheperaError(f"a {model.title} runs at {' or '.join(map(str, sorted(model.bauds)))} baud.")
+        tables = {"arena": ARENAS[args.arena]} if args.arena in ARENAS else read_toml(Path(args.arena))
+        tables = merged(tables, assignments(args.set))
+        arena = convert(tables.get("arena", {}), Arena, f"{args.arena}: [arena]")
+        physics = convert(tables.get("physics", {}), Physics, f"{args.arena}: [physics]")
+        optics = camera.optics if camera else None
+        pixels = range(optics.pixels if optics else 0)
+        world = make_world(arena, physics, model, optics, pixels, [paint_stream(args.seed)])
+        self._body = SimulatedBody(world, args.seed, physics.sensor_noise, args.pose)
+        board: Board = FIRMWARE[model.name](model, self._body, camera)
+        if isinstance(board, Khepera):
+            board.pixel_base = args.pixel_base
+        self._args, self._log = args, log
+        self._replied = 0.0
+        self.terminal = Terminal(args.link, args.baud or model.bauds[0])
+        self.wire = Wire(board, args.baud or model.bauds[0], self._write, args.lockstep)
+        self.terminal.on_data = self._receive
+        self.wire.on_replied = self._record
+
+    def _write(self, data: bytes) -> None:
+        self._replied = asyncio.get_running_loop().time()
+        self.terminal.write(data)
+
+    def _receive(self, data: bytes, now: float) -> None:
+        baud = self.terminal.host_baud
+        if baud == self._args.baud or (not self._args.baud and baud in self.wire.board.model.bauds):
+            self.wire.baud = baud
+            self.wire.receive(data, now)
+        else:
+            self.terminal.write(b"\xf8\x80")  # at the wrong rate, each side hears only framing errors
+
+    def _record(self, exchange: Exchange) -> None:
+        if self._log:
+            entry = {
+                "received": exchange.received,
+                "arrived": exchange.arrived,
+                "replied": self._replied,
+                "request": exchange.request.decode("latin-1"),
+                "reply": exchange.reply.decode("latin-1"),
+                "motors": self.wire.board.set_points,
+                "pose": self._body.pose(),
+                "collisions": self._body.collisions,
+            }
+            self._log.write(msgspec.json.encode(entry) + b"\n")
+
+
+async def serve(args: argparse.Namespace) -> None:
+    loop, ended = asyncio.get_running_loop(), asyncio.Event()
+    with contextlib.ExitStack() as stack:
+        robot = VirtualRobot(args, stack.enter_context(args.log.open("ab", buffering=0)) if args.log else None)
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            loop.add_signal_handler(number, ended.set)
+        if args.until_stdin_closes:  # linger, so that a killed daemon's guardian still finds the robot
+            loop.add_reader(0, lambda: os.read(0, 1) or (loop.remove_reader(0), loop.call_later(1, ended.set)))
+        robot.terminal.plug_in()
+        stack.callback(robot.terminal.unplug)
+        eventloop.take_realtime(args.priority)
+        gc.freeze()
+        place = args.link or robot.terminal.device
+        text = f"A virtual {robot.wire.board.model.title} is on {place}. Ctrl+C ends it."
+        cli.show(args, {"device": robot.terminal.device, "link": str(place)}, text)
+        while not ended.is_set():
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(ended.wait(), 5 * CYCLE_S)
+            robot.wire.catch_up()
+
+
+def pose(text: str) -> tuple[float, float, float]:
+    x, y, heading = map(float, text.split(","))
+    return x, y, heading
+
+
+def main() -> None:
+    parser = cli.Parser(prog="khepera-sim", description="A virtual robot on a pseudo-terminal.")
+    parser.add_argument("--link", type=Path, metavar="PATH", help="make a link to the device here")
+    parser.add_argument("--model", default="khepera", metavar="NAME", help=f"one of {', '.join(MODELS)}")
+    parser.add_argument("--baud", type=int, metavar="N", help="answer only at this rate; default: follow the host")
+    parser.add_argument(
+        "--camera",
+        default="auto",
+        metavar="NAME",
+        help="k213 (the default), paper, none, or a daemon's config file",
+    )
+    parser.add_argument(
+        "--arena",
+        default="stripes",
+        metavar="NAME",
+        help=f"{', '.join(ARENAS)}, or a TOML file with an [arena] table",
+    )
+    parser.add_argument(
+        "--set",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="such as arena.width_mm=800, physics.lag_s=0",
+    )
+    parser.add_argument("--pose", type=pose, metavar="X,Y,DEG", help="start here, in mm; default: at random")
+    parser.add_argument("--seed", type=cli.whole_number, default=1, metavar="N")
+    parser.add_argument("--pixel-base", type=int, choices=(0, 1), default=0, help="the K213's first index")
+    parser.add_argument("--lockstep", action="store_true", help="never wait: each motor command is 100 ms")
+    parser.add_argument("--log", type=Path, metavar="FILE", help="append each exchange and the pose, as JSON lines")
+    parser.add_argument("--priority", type=int, default=40, metavar="N", help="real-time priority, if allowed")
+    parser.add_argument("--until-stdin-closes", action="store_true", help=argparse.SUPPRESS)
+    parser.set_defaults(action=lambda args: eventloop.run(serve(args)))
+    parser.run()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,105 @@
+"""Whatever happens to the host's processes, the robot stops. benchmarks/stops.py measures how soon."""
+
+import os
+import signal
+import time
+
+import pytest
+import serial
+
+from tests.rig import until
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP])
+def test_a_signal_to_the_group_twice_stops_the_robot_and_exits_cleanly(rig, number):
+    robot, daemon = rig.pair()
+    daemon.drive(robot)
+    (guardian,) = daemon.children("khepera-guard")
+    guardian.suspend()  # the stop must be the daemon's own
+    os.killpg(daemon.process.pid, number)
+    os.killpg(daemon.process.pid, number)
+    assert daemon.process.wait() == 0
+    guardian.kill()
+    assert until(robot.stopped) and not daemon.socket.exists()
+
+
+def test_sigkill_to_the_group_stops_the_robot_and_is_no_obstacle_to_the_next_daemon(rig):
+    robot, daemon = rig.pair()
+    daemon.drive(robot)
+    children = daemon.children("khepera-worker") + daemon.children("khepera-guard")
+    os.killpg(daemon.process.pid, signal.SIGKILL)
+    until(robot.stopped)
+    assert rig.daemon(robot).status().state == "idle"
+    until(lambda: all(not child.is_running() or child.status() == "zombie" for child in children))
+
+
+def test_a_frozen_daemon_is_stopped_despite_half_a_command_and_stays_stopped_when_it_thaws(rig):
+    robot, daemon = rig.pair()
+    daemon.drive(robot)
+    since = time.monotonic()
+    daemon.process.send_signal(signal.SIGSTOP)
+    os.write(port := os.open(robot.port, os.O_WRONLY | os.O_NOCTTY), b"D,7,")
+    os.close(port)
+    until(robot.stopped)
+    daemon.process.send_signal(signal.SIGCONT)
+    assert "guardian stopped the robot" in daemon.reaches("fault").reason
+    daemon.ticks_pass(3)
+    assert robot.stopped_at(since)
+
+
+def test_a_dead_guardian_is_replaced_by_one_that_works(rig):
+    robot, daemon = rig.pair()
+    daemon.drive(robot)
+    (first,) = daemon.children("khepera-guard")
+    first.kill()
+    until(lambda: [child for child in daemon.children("khepera-guard") if child != first])
+    assert "guardian died" in daemon.status().reason and robot.moving()
+    daemon.process.kill()
+    until(robot.stopped)
+
+
+def test_a_dead_worker_stops_the_robot_and_start_recovers(rig):
+    robot, daemon = rig.pair()
+    daemon.drive(robot)
+    for worker in daemon.children("khepera-worker"):
+        worker.kill()
+    assert "process ended" in daemon.reaches("fault").reason and until(robot.stopped)
+    daemon.ctl("start")
+    until(robot.moving)
+
+
+def leave_driving(robot):
+    with serial.Serial(str(robot.port), 38400) as port:
+        port.write(b"D,5,-5\nN\nD,5")
+    until(robot.moving)
+
+
+def test_a_robot_found_driving_is_stopped_before_anything_else(rig):
+    leave_driving(robot := rig.robot())
+    rig.daemon(robot)
+    assert robot.requests()[2:4] == ["D,5D,0,0", "D,0,0"] and robot.stopped()
+
+
+def test_stop_motors_only_stops(rig):
+    leave_driving(robot := rig.robot())
+    rig.run("kheperad", "--port", robot.port, "--stop-motors")
+    assert until(robot.stopped) and set(robot.requests()[3:]) <= {"D,0,0", "E", "N", "O"}
+
+
+def test_a_second_daemon_names_the_holder_and_disturbs_nothing(rig):
+    robot, daemon = rig.pair()
+    daemon.drive(robot)
+    for port, socket in ((robot.port, "other.sock"), (robot.port.resolve(), "other.sock"), ("sim://", daemon.socket)):
+        assert (
+            f"process {daemon.process.pid}" in rig.run("kheperad", "--port", port, "--socket", socket, ok=False).stderr
+        )
+    assert daemon.status().state == "running" and robot.moving()
+
+
+def test_a_missing_port_is_one_message_and_the_daemon_connects_when_it_appears(rig):
+    daemon = rig.daemon(rig.folder / "robot", wait=False)
+    status = daemon.status()
+    assert status.state == "disconnected" and "no such device" in status.reason and status.reading_age_s is None
+    rig.robot()
+    daemon.reaches("idle")
+    assert daemon.log.read_text().count('"no robot"') == 1

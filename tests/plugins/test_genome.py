@@ -1,0 +1,78 @@
+import contextlib
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from kheperad import registry
+from kheperad.api import OPTICS, KheperaError, Source
+from kheperad.protocol.models import KHEPERA
+from kheperad_snn import genome
+from kheperad_snn.network import Network
+
+BITS = "10111000000001010100010011001011010001011110100100111101"
+FILE = genome.write(genome.Genome(Network(), None, BITS, {"note": "a test"}))
+
+
+def read(data, preset=None):
+    source = Source("g.bin", data, preset)
+    assert registry.owner(source) == "snn"
+    return genome.read(source)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [FILE, BITS.encode(), int(BITS, 2).to_bytes(7), f"\ufeff {BITS[:14]}\r\n\r\n\t{BITS[14:]}\u00a0\r".encode()],
+)
+def test_every_form_gives_the_same_bits(data):
+    assert (read(data).bits, read(data).network) == (BITS, Network())
+
+
+@given(st.text("01", min_size=144, max_size=144))
+def test_a_file_round_trips(bits):
+    original = genome.Genome(Network("raw", 2), OPTICS["paper"], bits, {"seed": 3})
+    assert read(genome.write(original)) == original
+
+
+def test_every_flipped_byte_and_every_cut_is_noticed():
+    for at in range(1, len(FILE)):
+        for data in (FILE[:at], FILE[:at] + bytes([FILE[at] ^ 1]) + FILE[at + 1 :]):
+            with pytest.raises(KheperaError, match=r"^g\.bin: the genome is (damaged|cut short)"):
+                read(data)
+
+
+@pytest.mark.parametrize(
+    ("data", "preset", "message"),
+    [
+        (b"01" * 44, None, "ambiguous.*88 bits.*laplace-implicit, laplace-explicit, raw, k213-laplace, k213-raw"),
+        (b"01" * 44, "raw-plus2", "raw-plus2 takes 144 bits"),
+        (b"01" * 44, "rw", "Did you mean 'raw'"),
+        (b"0101010", None, "7 bits fit no preset"),
+        (b"a robot", None, "ambiguous.*reads as text"),
+        (f"{BITS[:14]}\r\n0O{BITS[16:]}".encode(), None, "line 2, column 2: 'O' is not a bit"),
+    ],
+)
+def test_unclear_bits_are_refused_with_the_cause(data, preset, message):
+    with pytest.raises(KheperaError, match=message):
+        read(data, preset)
+
+
+def test_other_optics_need_force():
+    robot = KHEPERA.robot(OPTICS["k213"])
+    with pytest.raises(KheperaError, match=r"150 degrees.*36 degrees.*--force"):
+        registry.build(Source("g", b"01" * 44, "raw"), robot, 0)
+    assert registry.build(Source("g", b"01" * 44, "raw", force=True), robot, 0).needs.pixels == tuple(range(0, 64, 4))
+
+
+@given(st.binary(max_size=30))
+def test_any_bytes_give_a_whole_genome_or_a_message(data):
+    with contextlib.suppress(KheperaError):
+        found = genome.read(Source("g", data))
+        assert len(found.bits) == found.network.bits
+
+
+def test_show_names_each_connection(rig):
+    (rig.folder / "g").write_text("10000000010000 00000000000000 11100000010100 10000000000000")
+    shown = rig.run("kheperactl", "genome", "show", "g").stdout
+    assert "n2 (right forward)" in shown
+    assert "excited by   ir0 ir1 bias\n  inhibited by n1" in shown

@@ -1,0 +1,103 @@
+import numpy as np
+import pytest
+
+from kheperad import registry
+from kheperad.api import OPTICS, Reading, Sample, Source
+from kheperad.protocol.models import KHEPERA
+from kheperad_snn.controller import SpikingController, SpikingEncoding
+from kheperad_snn.network import Network
+from tests.plugins.plain_snn import PlainNetwork
+
+ROBOT = KHEPERA.robot(OPTICS["paper"])
+FIRST = "10000000010000 10000000000000 11100000010000 10000000000000"
+
+
+def reading(network, values):
+    return Reading(**{"proximity" if network.input == "proximity" else "pixels": Sample((), tuple(values))})
+
+
+def raster(controller):
+    spikes = list(controller.telemetry()["spikes"].values())
+    return [{k for k, times in enumerate(spikes) if t in times} for t in range(controller.telemetry()["updates"])]
+
+
+def random_controller(network, seed):
+    bits = np.random.default_rng(seed).integers(0, 2, network.bits, np.uint8)
+    return SpikingController(SpikingEncoding(network, ROBOT), bits, seed), bits
+
+
+@pytest.mark.parametrize(
+    ("genome", "inputs", "counts"),
+    [
+        (FIRST, "00000000", [[1, 0, 1, 0], [2, 0, 2, 0], [1, 0, 1, 0], [2, 0, 2, 0]]),
+        (FIRST, "11000000", [[1, 0, 7, 0], [2, 0, 10, 0], [1, 0, 10, 0], [2, 0, 10, 0]]),
+        (
+            "00111101000010 01100110000010 10001010111110 00011011010101",
+            "00000100",
+            [[0, 2, 6, 3], [2, 7, 10, 2], [1, 7, 10, 2], [2, 6, 10, 3]],
+        ),
+        (
+            "10111000000001 01010001001100 10110100010111 10100100111101",
+            "10011011",
+            [[3, 4, 6, 7], [10, 9, 10, 10], [10, 10, 10, 10], [10, 10, 10, 10]],
+        ),
+    ],
+)
+def test_worked_examples(genome, inputs, counts):
+    controller = registry.build(Source("g", genome.encode()), ROBOT, 0)
+    for a, b, c, d in counts:
+        assert controller.step(reading(Network(), map(float, inputs))) == (8 * (a - b), 8 * (c - d))
+        assert [len(controller.telemetry()["spikes"][f"n{k}"]) for k in range(4)] == [a, b, c, d]
+
+
+@pytest.mark.parametrize(
+    "network",
+    [
+        Network(),
+        Network("laplace", psp="difference"),
+        Network("raw", extra_neurons=30),
+        Network(updates=7, window=9, delay=0, threshold=0.3, tau_membrane=8, tau_synapse=2),
+    ],
+)
+@pytest.mark.parametrize("seed", range(3))
+def test_the_kernel_spikes_exactly_as_the_plain_network(network, seed):
+    controller, bits = random_controller(network, seed)
+    plain, random, fired = PlainNetwork(network, bits), np.random.default_rng(seed), 0
+    for _ in range(12):
+        controller.step(reading(network, random.random(network.inputs)))
+        for spikes in raster(controller):
+            assert plain.update({k for k in spikes if k <= network.inputs}) == spikes
+            fired += max(spikes, default=0) > network.inputs
+    assert fired > 0
+
+
+def receptor_rates(network, values, cycles=1500):
+    controller, _ = random_controller(network, 1)
+    trains = []
+    for _ in range(cycles):
+        controller.step(reading(network, values))
+        trains += [[k in spikes for k in range(network.inputs + 1)] for spikes in raster(controller)]
+    return np.array(trains)
+
+
+def test_receptors_spike_independently_at_their_rates_and_never_twice_in_a_row():
+    chances = np.array([0, 0.02, 0.1, 0.3, 0.5, 0.5, 0.9, 1, 1])
+    trains = receptor_rates(Network(), chances[:8])
+    assert trains.mean(0) == pytest.approx(chances / (1 + chances), abs=0.008)
+    assert not (trains[1:] & trains[:-1]).any()
+    assert np.abs(np.corrcoef(trains[:, 1:6].T) - np.eye(5)).max() < 0.03
+
+
+def test_laplace_input_is_contrast_with_the_ends_repeated():
+    contrast = np.array([0.5, 0.5, 0, 0, 0, 0.5, 1, 0.5] + [0] * 8 + [1])
+    trains = receptor_rates(Network("laplace"), [1, 0, 0, 0, 0, 0, 1] + [0] * 9, 500)
+    assert trains.mean(0) == pytest.approx(contrast / (1 + contrast), abs=0.015)
+
+
+def test_a_snapshot_holds_the_random_generator_too():
+    (original, bits), given = random_controller(Network(), 5), reading(Network(), [0.3] * 8)
+    original.step(given)
+    copy = SpikingController(SpikingEncoding(Network(), ROBOT), bits, seed=99)
+    copy.restore(original.snapshot())
+    for _ in range(5):
+        assert (copy.step(given), copy.telemetry()) == (original.step(given), original.telemetry())

@@ -1,0 +1,208 @@
+"""Real processes for tests and benchmarks: virtual robots, daemons and commands, in a folder of their own."""
+
+import contextlib
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+import urllib.request
+from pathlib import Path
+
+import psutil
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from kheperad.client import Client, Refused, Source
+
+ROOT = Path(__file__).parent.parent
+BIN = Path(sys.executable).parent
+
+
+def until(condition, timeout_s=60.0, pause_s=0.01):
+    """The condition's first true value."""
+    give_up = time.monotonic() + timeout_s
+    while not (value := condition()):
+        assert time.monotonic() < give_up, f"still false after {timeout_s} s"
+        time.sleep(pause_s)
+    return value
+
+
+def scripted(**options):
+    """By default it spins on the spot, so no wall ever stops it."""
+    return Source("scripted", options=options)
+
+
+class Robot:
+    """A `khepera-sim`, and what it has received."""
+
+    def __init__(self, rig, name, flags):
+        self.port, self._log = rig.folder / name, rig.folder / f"{name}.jsonl"
+        self._exchanges, self._read = [], 0
+        self.process = rig.spawn(
+            "khepera-sim",
+            "--link",
+            self.port,
+            "--log",
+            self._log,
+            *flags,
+            stdout=subprocess.PIPE,
+            stdin=subprocess.PIPE,
+        )
+        assert self.process.stdout.readline(), "the virtual robot did not start"
+
+    @property
+    def exchanges(self):
+        with self._log.open("rb") as log:
+            log.seek(self._read)
+            whole = log.read().rpartition(b"\n")[0]
+        self._read += len(whole) + bool(whole)
+        self._exchanges += map(json.loads, whole.splitlines())
+        return self._exchanges
+
+    def requests(self, since=0.0):
+        return [exchange["request"] for exchange in self.exchanges if exchange["received"] >= since]
+
+    def moving(self):
+        return bool(self.exchanges) and any(self.exchanges[-1]["motors"])
+
+    def stopped(self):
+        return not self.moving()
+
+    def stopped_at(self, since):
+        """When the first stop after `since` had crossed the wire. The robot must not have moved again."""
+        until(self.stopped)
+        later = [exchange for exchange in self.exchanges if exchange["arrived"] >= since]
+        first = next(index for index, exchange in enumerate(later) if not any(exchange["motors"]))
+        assert not any(any(exchange["motors"]) for exchange in later[first:])
+        return later[first]["arrived"]
+
+    def inject(self, *faults):
+        self.process.stdin.write("".join(f"{fault}\n" for fault in faults).encode())
+        self.process.stdin.flush()
+
+
+class Daemon:
+    def __init__(self, rig, port, flags, name, config, wait, popen):
+        self._rig = rig
+        self.socket, self.state_dir = rig.folder / f"{name}.sock", rig.folder / f"{name}-state"
+        self.log = rig.folder / f"{name}.log"
+        settings = rig.folder / f"{name}.toml"
+        settings.write_text("".join(f"{key} = {json.dumps(value)}\n" for key, value in (rig.config | config).items()))
+        where = ["--socket", self.socket, "--state-dir", self.state_dir, "--metrics", "127.0.0.1:0"]
+        with self.log.open("ab") as log:
+            streams = {"stdout": subprocess.PIPE, "stderr": log} | popen
+            self.process = rig.spawn(
+                "kheperad", "--json", "--config", settings, "--port", port, *where, *flags, **streams
+            )
+        ready = json.loads(self.process.stdout.readline() or "{}")
+        assert "metrics" in ready, self.log.read_text()
+        self.metrics_address = ready["metrics"]
+        if wait:
+            until(lambda: self.status().connected)
+
+    def client(self):
+        return self._rig.stack.enter_context(Client(self.socket))
+
+    def status(self):
+        with Client(self.socket) as client:
+            return client.status()
+
+    def reaches(self, state):
+        return until(lambda: (status := self.status()).state == state and status)
+
+    def drive(self, robot, source=None):
+        with Client(self.socket) as client:
+            client.load(source or scripted(), start=True)
+        until(robot.moving)
+
+    def ticks_pass(self, count):
+        first = self.status().tick
+        until(lambda: self.status().tick >= first + count)
+
+    def ctl(self, *words, **options):
+        return self._rig.run("kheperactl", "--socket", self.socket, *words, **options)
+
+    def children(self, name):
+        named = []
+        for child in psutil.Process(self.process.pid).children():
+            with contextlib.suppress(psutil.Error):
+                named += [child] * (child.name() == name and child.status() != psutil.STATUS_ZOMBIE)
+        return named
+
+    def scrape(self):
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with opener.open(f"http://{self.metrics_address}/metrics", timeout=10) as response:
+            return response.read().decode()
+
+    def metric(self, name, **labels):
+        samples = (s for family in text_string_to_metric_families(self.scrape()) for s in family.samples)
+        return next(sample.value for sample in samples if (sample.name, sample.labels) == (name, labels))
+
+
+class Rig:
+    def __init__(self, **config):
+        """`config` is given to every daemon."""
+        self.config = config
+        self.folder = Path(tempfile.mkdtemp(prefix="kheperad-"))  # short enough for a socket's path
+        self.stack = contextlib.ExitStack()
+        self.stack.callback(shutil.rmtree, self.folder, ignore_errors=True)
+        self.env = {key: value for key, value in os.environ.items() if not key.startswith("KHEPERA")}
+        self.env |= {
+            "PYTHONPATH": os.pathsep.join(filter(None, [str(ROOT / "tests/stranger"), os.environ.get("PYTHONPATH")])),
+            "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}",
+            "XDG_RUNTIME_DIR": str(self.folder),
+            "XDG_STATE_HOME": str(self.folder),
+        }
+
+    def spawn(self, *words, **options):
+        options = {"env": self.env, "cwd": self.folder, "start_new_session": True} | options
+        process = self.stack.enter_context(subprocess.Popen(list(map(str, words)), **options))
+        self.stack.callback(process.kill)
+        return process
+
+    def run(self, *words, ok=True, **options):
+        """With `ok` false the command must fail, and cleanly."""
+        options = {"env": self.env, "cwd": self.folder, "timeout": 170} | options
+        done = subprocess.run(list(map(str, words)), capture_output=True, text=True, **options)
+        assert ok is None or (done.returncode == 0) == ok, done.stdout + done.stderr
+        assert "Traceback" not in done.stderr, done.stderr
+        return done
+
+    def json(self, *words, **options):
+        return json.loads(self.run(*words, "--json", **options).stdout)
+
+    def robot(self, *flags, name="robot"):
+        return Robot(self, name, flags)
+
+    def daemon(self, port, *flags, name="daemon", wait=True, popen=None, **config):
+        return Daemon(self, getattr(port, "port", port), flags, name, config, wait, popen or {})
+
+    def pair(self, *flags, **config):
+        robot = self.robot(*flags)
+        return robot, self.daemon(robot, free_run="--lockstep" in flags, **config)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self.stack.close()
+
+
+def refusal(call, *args, **kwargs):
+    try:
+        call(*args, **kwargs)
+    except Refused as error:
+        return error
+    raise AssertionError("the daemon did not refuse")
+
+
+def system_program(name):
+    """CI installs these. Elsewhere a test that needs a missing one is skipped."""
+    path = shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin:/sbin")
+    if path is None and not os.environ.get("CI"):
+        pytest.skip(f"{name} is not installed")
+    assert path, f"{name} is not installed"
+    return path

@@ -1,0 +1,105 @@
+"""The kernels against plain geometry."""
+
+import math
+
+import numpy as np
+import pytest
+
+from kheperad.api import OPTICS, KheperaError
+from kheperad.protocol.models import KHEPERA
+from kheperad.sim.arena import Arena, Box, Lamp, Post, Wall
+from kheperad.sim.robots import SimulatedBody
+from kheperad.sim.world import INFRARED, Physics, make_world, paint_stream
+
+EXACT = Physics(lag_s=0, speed_noise=0, sensor_noise=0)
+CLUTTER = Arena(
+    boxes=(Box((150, 200), (200, 150)),), posts=(Post((350, 450), 60),), walls=(Wall((300, 0), (300, 150)),)
+)
+
+
+def body(pose=None, physics=EXACT, arena=Arena(), seed=0, camera="paper"):  # noqa: B008
+    world = make_world(arena, physics, KHEPERA, OPTICS[camera], range(OPTICS[camera].pixels), [paint_stream(1)])
+    return SimulatedBody(world, seed, physics.sensor_noise, pose)
+
+
+def nearest_points(arena, x, y):
+    for ax, ay, ux, uy, length, *_ in arena.segments().tolist():
+        along = min(max((x - ax) * ux + (y - ay) * uy, 0), length)
+        yield ax + along * ux - x, ay + along * uy - y
+
+
+def test_it_follows_the_arc_that_its_wheels_imply():
+    robot = body((250, 200, 0))
+    for _ in range(20):
+        robot.advance((40, 80), 0.1)
+    angle, radius = 2 * 40 / 53, 60 / (40 / 53)
+    expected = 250 + radius * math.sin(angle), 200 + radius * (1 - math.cos(angle)), math.degrees(angle)
+    assert robot.pose() == pytest.approx(expected, abs=0.02)
+
+
+def test_wheels_lag_their_command():
+    robot = body((250, 300, 0), Physics(lag_s=0.05, speed_noise=0))
+    assert robot.advance((80, 80), 0.05)[0] == pytest.approx(80 * 0.05 / math.e, rel=1e-4)
+
+
+def test_a_wall_stalls_it_without_sliding_and_it_can_still_turn_and_leave():
+    robot = body((460, 300, 45), Physics())
+    for _ in range(10):
+        robot.advance((80, 80), 0.1)
+    stalled = robot.pose()
+    assert robot.advance((80, 72), 0.1) == pytest.approx((0, 0), abs=1e-3)
+    assert (robot.pose(), robot.speeds(), robot.collisions) == (pytest.approx(stalled, abs=1e-3), [0, 0], 1)
+    assert stalled[0] == pytest.approx(500 - 27.5, abs=0.01)
+    for wheels in [(-80, 80)] * 8 + [(80, 80)] * 5:
+        robot.advance(wheels, 0.1)
+    assert robot.pose()[0] < 450
+
+
+def test_no_speed_takes_it_through_or_into_anything():
+    robot, random = body(arena=CLUTTER, physics=Physics()), np.random.default_rng(0)
+    for wheels in random.uniform(-600, 1016, (3000, 2)):
+        robot.advance(tuple(wheels), 0.1)
+        x, y, _ = robot.pose()
+        assert min(math.hypot(*offset) for offset in nearest_points(CLUTTER, x, y)) > 27
+        assert 0 < x < 500 and 0 < y < 600 and not (50 < x < 250 and 125 < y < 275)
+    assert robot.collisions > 50
+
+
+def test_random_starts_cover_the_free_floor_only():
+    x, y, heading = np.array([body(arena=CLUTTER, seed=seed).pose() for seed in range(300)]).T
+    assert not ((abs(x - 150) < 100) & (abs(y - 200) < 75)).any() and np.hypot(x - 350, y - 450).min() > 80
+    assert np.histogram(heading, 4, (-180, 180))[0].min() > 50
+    with pytest.raises(KheperaError, match="no room"):
+        body(arena=Arena(50, 50))
+
+
+@pytest.mark.parametrize("name", INFRARED)
+def test_infrared_follows_its_formula(name):
+    fit, lit = INFRARED[name], 0
+    for seed in range(60):
+        robot = body(arena=CLUTTER, seed=seed, physics=Physics(name, sensor_noise=0))
+        x, y, heading = robot.pose()
+        for bearing, gain, floor, value in zip(
+            KHEPERA.bearings_deg, fit.gains, fit.floors, robot.proximity(), strict=True
+        ):
+            signal = 0
+            for dx, dy in nearest_points(CLUTTER, x, y):
+                facing = math.cos(math.atan2(dy, dx) - math.radians(heading + bearing))
+                gap = math.hypot(dx, dy) - 27.5 + fit.beam * 27.5 * (1 - facing)
+                signal = max(signal, facing * (max(0, 1 - gap / fit.reach_mm) / (1 + gap / fit.knee_mm)) ** 2)
+            assert value == pytest.approx(min(1, floor + gain * signal), abs=0.001)
+            lit += signal > 0
+    assert lit > 50
+
+
+def test_a_pixel_is_the_mean_of_the_wall_that_it_sees():
+    arena = Arena(stripes=False, dark_mm=((500 + 300, 500 + 600),))  # the upper half of the right-hand wall
+    assert body((250, 300, 0), arena=arena, camera="k213").pixels() == [0] * 32 + [1] * 32
+    straddling = body((250, 300, -OPTICS["paper"].bearing_deg(7)), arena=arena).pixels()
+    assert straddling[6:9] == pytest.approx([0, 0.5, 1], abs=0.03)
+
+
+def test_ambient_sensors_see_the_lamp_on_its_side():
+    light = body((250, 300, 0), arena=Arena(lamp=Lamp((250, 550)))).ambient()
+    assert light[0] == pytest.approx(0.5 * math.sin(math.radians(69)), abs=0.001)
+    assert light[3:7] == [0, 0, 0, 0]

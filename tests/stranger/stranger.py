@@ -1,0 +1,33 @@
+"""A plugin from another package. It drives at a set speed, and misbehaves on request."""
+
+import os
+import time
+
+from kheperad.api import Controller, Needs, Plugin
+
+MISDEEDS = {
+    "raise": lambda: 1 / 0,
+    "exit": lambda: os._exit(3),
+    "hang": lambda: sum(iter(int, 1)),
+    "block": lambda: time.sleep(3600),
+    "nan": lambda: (float("nan"), 0.0),
+    "inf": lambda: (0.0, float("inf")),
+    "shape": lambda: (1.0, 2.0, 3.0),
+    "none": lambda: None,
+}
+
+
+class Scripted(Controller):
+    def __init__(self, left=40, right=-40, misdeed=None, at=4, sensors=("proximity",), pixels=()):
+        self.needs = Needs(tuple(sensors), tuple(pixels))
+        self.wheels, self.misdeed, self.at = (left, right), misdeed, at
+        self.steps = 0
+
+    def step(self, reading):
+        self.steps += 1
+        return MISDEEDS[self.misdeed]() if self.misdeed and self.steps >= self.at else self.wheels
+
+
+class ScriptedPlugin(Plugin):
+    def build(self, source, robot, seed):
+        return Scripted(**source.options)
