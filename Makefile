@@ -8,7 +8,7 @@ demo: $(VENV)/.installed
 	$(BIN)/python -m kheperad.demo
 
 test: $(VENV)/.dev
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q -n 2
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

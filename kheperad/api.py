@@ -5,6 +5,8 @@ A plugin is a subclass of `Plugin`, named in the entry point group `kheperad.plu
 
 from __future__ import annotations
 
+import contextlib
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
@@ -156,6 +158,14 @@ class Controller(ABC):
     def batch(self, seeds: NDArray[np.uint32]) -> Batch | None:
         """One fresh copy per seed in compiled form, which the simulator runs far faster."""
         return None
+
+
+def checked_wheels(answer: Wheels) -> Wheels:
+    with contextlib.suppress(TypeError, ValueError):
+        left, right = answer
+        if math.isfinite(left) and math.isfinite(right):
+            return float(left), float(right)
+    raise KheperaError(f"step() must return two finite speeds, not {repr(answer)[:80]}.")
 
 
 class Encoding(ABC):

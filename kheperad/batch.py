@@ -19,7 +19,7 @@ from numba import types
 from numba.extending import register_jitable
 from numpy.typing import ArrayLike, NDArray
 
-from kheperad import lanes, paths
+from kheperad import fitness, lanes, paths
 from kheperad.api import Controller, KheperaError, Needs, Reading, Wheels
 from kheperad.lanes import LANES, Bits, Floats, load_bits, store, to_floats
 
@@ -79,7 +79,7 @@ def kernel(signature: Any = None) -> Callable[[F], F]:
             _cache(Path(function.__code__.co_filename).parent),
         )
         try:
-            return cast(F, numba.njit(signature, cache=True, **_OPTIONS)(function))
+            return cast(F, numba.njit(signature, cache=True, nogil=True, **_OPTIONS)(function))
         finally:
             numba.config.CACHE_DIR = before
 
@@ -89,17 +89,23 @@ def kernel(signature: Any = None) -> Callable[[F], F]:
 @functools.cache
 def _cache(package: Path) -> str:
     """numba notices changes to a kernel's own file only, so the folder is named after all it may inline."""
-    sources = [Path(__file__), Path(lanes.__file__), *sorted(package.glob("*.py"))]
-    texts = [text for source in sources if b"kheperad.batch" in (text := source.read_bytes()) or source in sources[:2]]
+    shared = [Path(str(module.__file__)) for module in (sys.modules[__name__], lanes, fitness)]
+    sources = [*shared, *sorted(package.glob("*.py"))]
+    texts = [text for source in sources if b"kheperad.batch" in (text := source.read_bytes()) or source in shared]
     digest = hashlib.sha256(b"".join([*texts, f"{package}{sys.version}{numba.__version__}".encode()]))
     folder = paths.cache_dir() / f"{package.name}-{digest.hexdigest()[:12]}"
     if not folder.exists():
-        print(f"Compiling {package.name} for this machine. This happens once.", file=sys.stderr, flush=True)
+        _announce()
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError:
         return tempfile.mkdtemp(prefix="kheperad-")
     return os.fspath(folder)
+
+
+@functools.cache
+def _announce() -> None:
+    print("Compiling for this machine. This takes some seconds, and happens once.", file=sys.stderr, flush=True)
 
 
 @inline

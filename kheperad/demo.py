@@ -1,4 +1,4 @@
-"""`make demo`: a spiking network steers a virtual robot, through a serial device and the real daemon."""
+"""`make demo`: evolves a spiking network, which then steers a virtual robot through a serial device and the daemon."""
 
 import contextlib
 import json
@@ -19,7 +19,6 @@ from kheperad.errors import KheperaError
 COLUMNS, ROWS = 40, 24
 ARENA_MM = (500, 600)
 ARROWS = "→↗↑↖←↙↓↘"
-GENOME = "10001110010000 11110000000000 11110000010000 10001110000000"
 
 
 def command(name: str, *words: object) -> list[str]:
@@ -52,11 +51,14 @@ def picture(poses: list[list[float]]) -> Text:
 
 def demo(seconds: float) -> None:
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder), contextlib.ExitStack() as stack:
-        Path("genome.txt").write_text(GENOME)
+        evolving = command(
+            "khepera-evolve", "run", "--preset=proximity-explicit", "--generations=40", "--seed=1", "--out=run"
+        )
+        subprocess.run(evolving, check=True)
         socket = ("--socket", "control.sock")
         stack.enter_context(serving(command("khepera-sim", "--link", "robot", "--log", "robot.log")))
         stack.enter_context(serving(command("kheperad", "--port", "robot", *socket, "--state-dir", ".")))
-        subprocess.run(command("kheperactl", *socket, "load", "genome.txt", "--start"), check=True)
+        subprocess.run(command("kheperactl", *socket, "load", "run/best.bin", "--start"), check=True)
         log = stack.enter_context(Path("robot.log").open("rb"))
         poses: list[list[float]] = []
         unread = b""

@@ -47,6 +47,7 @@ class Robot:
             self.port,
             "--log",
             self._log,
+            "--stdin",
             *flags,
             stdout=subprocess.PIPE,
             stdin=subprocess.PIPE,

@@ -5,7 +5,7 @@ import contextlib
 import math
 from collections.abc import Callable
 
-LEAD_S = 0.001
+LEAD_S = 0.0006
 """The loop wakes this early and spins the rest, since waking takes an uncertain time."""
 QUIET_MARGIN_S = 0.006
 """No other work starts this close to a deadline."""

@@ -2,7 +2,6 @@
 
 import ctypes
 import gc
-import math
 import os
 import signal
 import socket
@@ -11,23 +10,13 @@ import traceback
 import msgspec
 
 from kheperad import registry
-from kheperad.api import Controller, Needs, Wheels
+from kheperad.api import Controller, Needs, checked_wheels
 from kheperad.daemon.guardian import name_process
 from kheperad.daemon.jobs import LENGTH, Build, Job, Restart, Result, Step, pack
 from kheperad.errors import KheperaError
 
 PR_SET_PDEATHSIG = 1
 MAX_RESULT_BYTES = 2**20
-
-
-def checked(answer: Wheels) -> Wheels:
-    try:
-        left, right = answer
-        if math.isfinite(left) and math.isfinite(right):
-            return float(left), float(right)
-    except (TypeError, ValueError):
-        pass
-    raise KheperaError(f"step() must return two finite speeds, not {repr(answer)[:80]}.")
 
 
 class Slots:
@@ -56,7 +45,7 @@ class Slots:
     def _step(self, job: Step) -> Result:
         controller = self._slots[job.slot][1]
         snapshot = controller.snapshot() if job.snapshot else None
-        wheels = checked(controller.step(job.reading))
+        wheels = checked_wheels(controller.step(job.reading))
         return Result(wheels, dict(controller.telemetry()) if job.telemetry else {}, snapshot)
 
 

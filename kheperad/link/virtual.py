@@ -25,7 +25,7 @@ async def virtual_robot(url: str, model: str, camera: str | Turret) -> AsyncIter
         *(f"--{k}={v}" if v else f"--{k}" for k, v in query),
     ]
     process = subprocess.Popen(
-        [sys.executable, "-P", "-m", "kheperad.sim.main", "--json", "--until-stdin-closes", *flags],
+        [sys.executable, "-P", "-m", "kheperad.sim.main", "--json", "--stdin", *flags],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         start_new_session=True,  # Ctrl+C must not take the robot away before it has been stopped

@@ -27,8 +27,7 @@ STRIPES, BLACK, WHITE, NOISE = range(16, 20)  # which set of stripes, how bright
 ROWS = 20
 
 PLACING_ATTEMPTS = 2000
-CREEP_MM_S = 3.0
-"""A robot that spins on the spot creeps a little, by noise. That is not pushing against a wall."""
+TOUCH_MM = 0.01
 
 
 @inline
@@ -120,30 +119,42 @@ def turned(cos: Floats, sin: Floats, angle: Floats) -> tuple[Floats, Floats]:
 
 
 @inline
-def roll(world: World, body: Array, left: Floats, right: Floats, pushing: Mask) -> Mask:
-    """One short arc. Returns where a wall stalled it: such a robot goes up to the wall, and does not slide."""
+def held(left: Floats, right: Floats) -> Floats:
+    """What a wall leaves of the left wheel's motion, which the right one then mirrors.
+
+    The robot does not slide, so its centre stays put. If the wheels turn opposite ways it still spins,
+    at the pace of the slower one: a wall cannot hold back a wheel that turns away from it.
+    """
+    return where(left * right < 0.0, where(abs(left) < abs(right), left, -right), 0.0)
+
+
+@inline
+def roll(world: World, body: Array, left: Floats, right: Floats) -> Mask:
+    """One short arc. Returns which robots met a wall on the way."""
     half_turn = (right - left) * (0.5 / world.wheelbase_mm)
     chord = (left + right) * (0.5 - half_turn * half_turn * (1 / 12))
     x, y, cos, sin, gap = load(body, X), load(body, Y), load(body, COS), load(body, SIN), load(body, GAP)
     mid_cos, mid_sin = turned(cos, sin, half_turn)
-    end_cos, end_sin = turned(mid_cos, mid_sin, half_turn)
     new_gap = gap_at(world, x + chord * mid_cos, y + chord * mid_sin)
     hit = (new_gap < 0.0) & (new_gap < gap)
-    part = where(hit, maximum(gap, 0.0) / (gap - new_gap), 1.0)
-    x, y = x + part * chord * mid_cos, y + part * chord * mid_sin
+    free = where(hit, maximum(gap, 0.0) / (gap - new_gap), 1.0)
+    x, y = x + free * chord * mid_cos, y + free * chord * mid_sin
     if any_lane(hit):
-        new_gap = gap_at(world, x, y)
-    stalled = hit & pushing
-    rescale = where(half_turn == 0.0, 1.0, 1.5 - 0.5 * (end_cos * end_cos + end_sin * end_sin))
+        new_gap, spin = gap_at(world, x, y), (1.0 - free) * held(left, right)
+        left, right = free * left + spin, free * right - spin
+        half_turn = (right - left) * (0.5 / world.wheelbase_mm)
+        mid_cos, mid_sin = turned(cos, sin, half_turn)
+    cos, sin = turned(mid_cos, mid_sin, half_turn)
+    rescale = where(half_turn == 0.0, 1.0, 1.5 - 0.5 * (cos * cos + sin * sin))
     store(body, X, x)
     store(body, Y, y)
     store(body, GAP, new_gap)
-    store(body, COS, where(stalled, cos, end_cos * rescale))
-    store(body, SIN, where(stalled, sin, end_sin * rescale))
-    store(body, TRAVEL, load(body, TRAVEL) + where(stalled, part, 1.0) * left)
-    store(body, TRAVEL + 1, load(body, TRAVEL + 1) + where(stalled, part, 1.0) * right)
-    store(body, TOUCHED, where(hit | (new_gap < 0.01), 1.0, load(body, TOUCHED)))
-    return stalled
+    store(body, COS, cos * rescale)
+    store(body, SIN, sin * rescale)
+    store(body, TRAVEL, load(body, TRAVEL) + left)
+    store(body, TRAVEL + 1, load(body, TRAVEL + 1) + right)
+    store(body, TOUCHED, where(hit | (new_gap < TOUCH_MM), 1.0, load(body, TOUCHED)))
+    return hit
 
 
 @inline
@@ -152,14 +163,14 @@ def advance(world: World, body: Array, dt_s: float) -> None:
     lagging_s = world.lag_s * (1 - decay)
     left, right = spin_up(body, 0, decay, lagging_s, dt_s), spin_up(body, 1, decay, lagging_s, dt_s)
     driven = abs(load(body, TARGET) + load(body, TARGET + 1)) > 0.01
-    pushing = driven | (abs(left + right) > 2 * CREEP_MM_S * dt_s)
     # Arcs are short enough that no robot jumps a wall.
     piece = minimum(0.2 * world.wheelbase_mm / maximum(maximum(abs(left), abs(right)), 1e-6), 1.0)
     to_go = floats(1.0)
     while any_lane(to_go > 0.0):
         part = minimum(piece, to_go)
-        stalled = roll(world, body, left * part, right * part, pushing)
-        to_go = where(stalled, 0.0, to_go - part)
-        store(body, BLOCKED, where(stalled, 1.0, load(body, BLOCKED)))
-        for wheel in range(2):
-            store(body, SPEED + wheel, where(stalled, 0.0, load(body, SPEED + wheel)))
+        hit = roll(world, body, left * part, right * part)
+        to_go -= part
+        spin = held(load(body, SPEED), load(body, SPEED + 1))
+        store(body, SPEED, where(hit, spin, load(body, SPEED)))
+        store(body, SPEED + 1, where(hit, -spin, load(body, SPEED + 1)))
+        store(body, BLOCKED, where(hit & driven, 1.0, load(body, BLOCKED)))

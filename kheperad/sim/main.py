@@ -6,14 +6,16 @@ import contextlib
 import gc
 import os
 import signal
+import sys
 from pathlib import Path
 from typing import BinaryIO
 
 import msgspec
 
 from kheperad import cli, eventloop
-from kheperad.errors import KheperaError
+from kheperad.errors import KheperaError, unknown
 from kheperad.protocol.cameras import Camera, Turret, camera_from
+from kheperad.protocol.framing import Lines
 from kheperad.protocol.models import MODELS, model_named
 from kheperad.settings import assignments, convert, merged, read_toml
 from kheperad.sim.firmware import FIRMWARE, Board, Khepera
@@ -34,8 +36,9 @@ def camera_of(text: str) -> Camera | None:
 class VirtualRobot:
     def __init__(self, args: argparse.Namespace, log: BinaryIO | None) -> None:
         from kheperad.sim.arena import Arena  # numba is slow to import, and --help needs none of it
+        from kheperad.sim.conditions import Stream, stream
         from kheperad.sim.robots import SimulatedBody
-        from kheperad.sim.world import Physics, make_world, paint_stream
+        from kheperad.sim.world import Physics, make_world
 
         model, camera = model_named(args.model), camera_of(args.camera)
         if args.baud and args.baud not in model.bauds:
@@ -46,8 +49,8 @@ class VirtualRobot:
         physics = convert(tables.get("physics", {}), Physics, f"{args.arena}: [physics]")
         optics = camera.optics if camera else None
         pixels = range(optics.pixels if optics else 0)
-        world = make_world(arena, physics, model, optics, pixels, [paint_stream(args.seed)])
-        self._body = SimulatedBody(world, args.seed, physics.sensor_noise, args.pose)
+        world = make_world(arena, physics, model, optics, pixels, [stream(args.seed, Stream.STRIPES)])
+        self._body = SimulatedBody(world, args.seed, args.pose)
         board: Board = FIRMWARE[model.name](model, self._body, camera)
         if isinstance(board, Khepera):
             board.pixel_base = args.pixel_base
@@ -57,6 +60,11 @@ class VirtualRobot:
         self.wire = Wire(board, args.baud or model.bauds[0], self._write, args.lockstep)
         self.terminal.on_data = self._receive
         self.wire.on_replied = self._record
+
+    def obey(self, order: str) -> None:
+        if order != "scatter":
+            raise KheperaError(unknown("order", order, ["scatter"]))
+        self._body.scatter()
 
     def _write(self, data: bytes) -> None:
         self._replied = asyncio.get_running_loop().time()
@@ -85,14 +93,26 @@ class VirtualRobot:
             self._log.write(msgspec.json.encode(entry) + b"\n")
 
 
+def read_orders(robot: VirtualRobot, lines: Lines, ended: asyncio.Event) -> None:
+    if not (data := os.read(0, 4096)):
+        loop = asyncio.get_running_loop()
+        loop.remove_reader(0)
+        loop.call_later(1, ended.set)  # linger, so that a killed daemon's guardian still finds the robot
+    for line in lines.feed(data):
+        try:
+            robot.obey(line.decode(errors="replace").strip())
+        except KheperaError as error:
+            print(f"khepera-sim: {error}", file=sys.stderr)
+
+
 async def serve(args: argparse.Namespace) -> None:
     loop, ended = asyncio.get_running_loop(), asyncio.Event()
     with contextlib.ExitStack() as stack:
         robot = VirtualRobot(args, stack.enter_context(args.log.open("ab", buffering=0)) if args.log else None)
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             loop.add_signal_handler(number, ended.set)
-        if args.until_stdin_closes:  # linger, so that a killed daemon's guardian still finds the robot
-            loop.add_reader(0, lambda: os.read(0, 1) or (loop.remove_reader(0), loop.call_later(1, ended.set)))
+        if args.stdin:
+            loop.add_reader(0, read_orders, robot, Lines(), ended)
         robot.terminal.plug_in()
         stack.callback(robot.terminal.unplug)
         eventloop.take_realtime(args.priority)
@@ -141,7 +161,7 @@ def main() -> None:
     parser.add_argument("--lockstep", action="store_true", help="never wait: each motor command is 100 ms")
     parser.add_argument("--log", type=Path, metavar="FILE", help="append each exchange and the pose, as JSON lines")
     parser.add_argument("--priority", type=int, default=40, metavar="N", help="real-time priority, if allowed")
-    parser.add_argument("--until-stdin-closes", action="store_true", help=argparse.SUPPRESS)
+    parser.add_argument("--stdin", action="store_true", help="take orders from standard input, and end when it closes")
     parser.set_defaults(action=lambda args: eventloop.run(serve(args)))
     parser.run()
 

@@ -76,9 +76,9 @@ def sense(world: World, bodies: Array, what: int, robots: int) -> Array:
 class SimulatedBody:
     """One robot that moves in its own time. This is what is under the virtual robot's firmware."""
 
-    def __init__(self, world: World, seed: int, noise: float, pose: tuple[float, float, float] | None) -> None:
+    def __init__(self, world: World, seed: int, pose: tuple[float, float, float] | None) -> None:
         self._world = world
-        self._bodies = unplaced(np.random.SeedSequence(seed).generate_state(1).astype(np.uint32), noise=noise)
+        self._bodies = unplaced(np.random.SeedSequence(seed).generate_state(1).astype(np.uint32))
         self._block, self._wheels = self._bodies[0], aligned(1, 2)[0]
         self._cycle_left_s = 0.0
         self.collisions = 0

@@ -27,6 +27,11 @@ AMBIENT_NOISE = 0.004
 
 
 @inline
+def noisiness(world: World, body: Array) -> Floats:
+    return world.sensor_noise * load(body, NOISE)
+
+
+@inline
 def digitised(value: Floats, full_scale: float) -> Floats:
     return rint(minimum(maximum(value, 0.0), 1.0) * full_scale) * (1 / full_scale)
 
@@ -59,7 +64,7 @@ def proximity(world: World, body: Array, out: Array) -> None:
     for k in range(len(sensors)):
         signal = load(out, k) * sensors[k, 2]
         deviation = world.floor_noise + (world.noise - world.floor_noise) * minimum(signal * (1 / SIGNAL), 1.0)
-        noise = normal(body, RANDOM) * deviation * load(body, NOISE)
+        noise = normal(body, RANDOM) * deviation * noisiness(world, body)
         store(out, k, digitised(signal + sensors[k, 3] + noise, world.proximity_max))
 
 
@@ -71,7 +76,7 @@ def ambient(world: World, body: Array, out: Array) -> None:
     light = world.lamp_reach_mm**2 / (world.lamp_reach_mm**2 + square)
     for k in range(len(world.sensors)):
         facing = maximum(ahead * world.sensors[k, 0] + leftward * world.sensors[k, 1], 0.0)
-        store(out, k, light * facing + normal(body, RANDOM) * AMBIENT_NOISE * load(body, NOISE))
+        store(out, k, light * facing + normal(body, RANDOM) * AMBIENT_NOISE * noisiness(world, body))
 
 
 @inline
@@ -96,6 +101,7 @@ def look(world: World, x: Floats, y: Floats, cos: Floats, sin: Floats) -> tuple[
 def pixels(world: World, body: Array, out: Array, first_row: int) -> None:
     cos, sin, rays = load(body, COS), load(body, SIN), world.rays
     start = to_bits(load(body, STRIPES) * world.painted_mm)
+    noise = where(load(body, WHITE) > load(body, BLACK), PIXEL_NOISE * noisiness(world, body), 0.0)  # none when blinded
     for k in range(len(rays)):
         ray_cos, ray_sin = cos * rays[k, 0] - sin * rays[k, 1], sin * rays[k, 0] + cos * rays[k, 1]
         along, width = look(world, load(body, X), load(body, Y), ray_cos, ray_sin)
@@ -106,5 +112,5 @@ def pixels(world: World, body: Array, out: Array, first_row: int) -> None:
         store(
             out,
             first_row + k,
-            digitised(grey + normal(body, RANDOM) * PIXEL_NOISE * load(body, NOISE), 255.0),
+            digitised(grey + normal(body, RANDOM) * noise, 255.0),
         )

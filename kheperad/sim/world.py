@@ -81,6 +81,7 @@ class World(NamedTuple):
     beam_mm: float
     noise: float
     floor_noise: float
+    sensor_noise: float
     blur: float
     """The width that a pixel sees, per unit of distance."""
     lamp_x: float
@@ -118,7 +119,12 @@ def make_world(
         *(model.diameter_mm / 2, model.wheelbase_mm, model.speed_unit_mm_s, model.speed_limit),
         *(physics.lag_s, physics.speed_noise),
         *(model.proximity_max, infrared.reach_mm * stretch, 1 / (infrared.knee_mm * stretch)),
-        *(infrared.beam * KHEPERA.diameter_mm / 2 * stretch, infrared.noise, infrared.floor_noise),
+        *(
+            infrared.beam * KHEPERA.diameter_mm / 2 * stretch,
+            infrared.noise,
+            infrared.floor_noise,
+            physics.sensor_noise,
+        ),
         2 * math.tan(math.radians(optics.blur_deg / 2)) if optics else 0,
         *lamp,
     )
@@ -129,8 +135,3 @@ def make_world(
         np.cumsum(np.concatenate([[False], *white]), dtype=np.float32),
         *map(float, scalars),
     )
-
-
-def paint_stream(seed: int) -> np.random.Generator:
-    """The stripes of the one arena that belongs to a seed."""
-    return np.random.default_rng([seed, 0])

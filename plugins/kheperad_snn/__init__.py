@@ -30,6 +30,11 @@ class SpikingPlugin(Plugin):
 
         return describe(genome.read(source))
 
+    def draw(self, source: Source) -> str:
+        from kheperad_snn.show import draw
+
+        return draw(genome.read(source))
+
     def experiment(self, source: Source) -> Mapping[str, Any]:
         return genome.read(source).experiment
 

@@ -28,3 +28,29 @@ def describe(genome: Genome) -> str:
             ]
             lines.append(f"  {verb} {' '.join(sources) or 'nothing'}")
     return "\n".join(lines)
+
+
+def draw(genome: Genome) -> str:
+    """As a matrix, which stays readable where a diagram of 80 crossing arrows would not."""
+    network, names = genome.network, genome.network.source_names()
+    weights = decode(network, from_text(genome.bits)[None]).weights[0]
+    cell, left, top = 28, 130, 50
+    width, height = left + cell * len(names) + 10, top + cell * len(weights) + 34
+    parts = [
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" width="{width}" '
+        f'font-family="sans-serif" font-size="11"><rect width="100%" height="100%" fill="white"/>',
+        f'<text x="{left}" y="16" fill="#666">from</text><text x="4" y="{top - 10}" fill="#666">to</text>',
+        f'<text x="{left}" y="{height - 10}"><tspan fill="#1f77b4">● excites</tspan>'
+        '<tspan dx="16" fill="#d62728">○ inhibits</tspan></text>',
+    ]
+    for column, name in enumerate(names):
+        parts.append(f'<text x="{left + cell * (column + 0.5)}" y="{top - 10}" text-anchor="middle">{name}</text>')
+    for row, incoming in enumerate(weights):
+        y, role = top + cell * (row + 0.5), OUTPUTS[row] if row < len(OUTPUTS) else "hidden"
+        parts.append(f'<text x="4" y="{y + 4}">n{row} {role}</text>')
+        parts.append(f'<path d="M{left} {y}H{width - 10}" stroke="#ddd"/>')
+        for column in incoming.nonzero()[0]:
+            paint = 'fill="#1f77b4"' if incoming[column] > 0 else 'fill="white" stroke="#d62728" stroke-width="2.5"'
+            radius = 8 * abs(incoming[column]) ** 0.5
+            parts.append(f'<circle cx="{left + cell * (column + 0.5)}" cy="{y}" r="{radius:.1f}" {paint}/>')
+    return "".join(parts) + "</svg>"

@@ -45,7 +45,7 @@ def test_the_camera_can_be_asked_less_often():
 
 def test_what_does_not_fit_is_refused_with_the_figures_and_a_rate_that_would_do():
     needs = Needs(("pixels",), tuple(range(0, 64, 4)))
-    with pytest.raises(KheperaError, match=r"up to 123 ms at 9600 baud.*95 ms.*fits at 19200 baud"):
+    with pytest.raises(KheperaError, match=r"up to 126 ms at 9600 baud.*95 ms.*fits at 19200 baud"):
         Line(KHEPERA, 9600, K213).plan(needs, ["speeds"], 0.1)
 
 

@@ -9,7 +9,7 @@ from kheperad.api import OPTICS, KheperaError
 from kheperad.protocol.models import KHEPERA
 from kheperad.sim.arena import Arena, Box, Lamp, Post, Wall
 from kheperad.sim.robots import SimulatedBody
-from kheperad.sim.world import INFRARED, Physics, make_world, paint_stream
+from kheperad.sim.world import INFRARED, Physics, make_world
 
 EXACT = Physics(lag_s=0, speed_noise=0, sensor_noise=0)
 CLUTTER = Arena(
@@ -18,8 +18,10 @@ CLUTTER = Arena(
 
 
 def body(pose=None, physics=EXACT, arena=Arena(), seed=0, camera="paper"):  # noqa: B008
-    world = make_world(arena, physics, KHEPERA, OPTICS[camera], range(OPTICS[camera].pixels), [paint_stream(1)])
-    return SimulatedBody(world, seed, physics.sensor_noise, pose)
+    world = make_world(
+        arena, physics, KHEPERA, OPTICS[camera], range(OPTICS[camera].pixels), [np.random.default_rng(1)]
+    )
+    return SimulatedBody(world, seed, pose)
 
 
 def nearest_points(arena, x, y):
@@ -50,6 +52,7 @@ def test_a_wall_stalls_it_without_sliding_and_it_can_still_turn_and_leave():
     assert robot.advance((80, 72), 0.1) == pytest.approx((0, 0), abs=1e-3)
     assert (robot.pose(), robot.speeds(), robot.collisions) == (pytest.approx(stalled, abs=1e-3), [0, 0], 1)
     assert stalled[0] == pytest.approx(500 - 27.5, abs=0.01)
+    assert robot.advance((-8, 80), 0.1)[1] == pytest.approx(0.56, abs=0.05)  # a spin, at the slower wheel's pace
     for wheels in [(-80, 80)] * 8 + [(80, 80)] * 5:
         robot.advance(wheels, 0.1)
     assert robot.pose()[0] < 450

@@ -1,0 +1,80 @@
+"""An experiment: a preset, a TOML file and changes, in that order."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct
+
+from kheperad import registry
+from kheperad.api import Encoding
+from kheperad.errors import KheperaError, unknown
+from kheperad.settings import convert, merged, read_toml
+from kheperad.sim.conditions import Conditions
+
+Chance = Annotated[float, Meta(ge=0, le=1)]
+MOST_BITS_IN_A_POPULATION = 10**8
+
+
+class Search(Struct, frozen=True, forbid_unknown_fields=True):
+    generations: Annotated[int, Meta(ge=1, le=10**7)] = 12
+    population: Annotated[int, Meta(ge=2, le=100_000)] = 60
+    parents: Annotated[int, Meta(ge=1)] | None = None
+    """By default a quarter of the population."""
+    crossover: Chance = 0.1
+    mutation: Chance = 0.05
+    elite: Annotated[int, Meta(ge=0)] = 1
+    finalists: Annotated[int, Meta(ge=1, le=1000)] | None = None
+    """By default 24 in simulation, and 5 on a robot."""
+    retest_epochs: Annotated[int, Meta(ge=1, le=1000)] | None = None
+    """By default 32 in simulation, and 6 on a robot."""
+
+    def __post_init__(self) -> None:
+        if self.parent_count > self.population:
+            raise ValueError(f"{self.parents} parents cannot be chosen from a population of {self.population}")
+        if self.elite >= self.population:
+            raise ValueError("elite must be smaller than population")
+
+    @property
+    def parent_count(self) -> int:
+        return self.parents or max(1, self.population // 4)
+
+
+class Experiment(Conditions, frozen=True):
+    controller: dict[str, Any] = msgspec.field(default_factory=dict)
+    """`plugin`, and that plugin's parameters."""
+    search: Search = Search()
+
+    def encoding(self) -> Encoding:
+        parameters = dict(self.controller)
+        if "plugin" not in parameters:
+            raise KheperaError("the experiment needs a preset, or a [controller] table that names a plugin.")
+        encoding = registry.named(str(parameters.pop("plugin"))).encoding(parameters, self.described_robot())
+        if encoding.bits * self.search.population > MOST_BITS_IN_A_POPULATION:
+            raise KheperaError(f"a population is limited to {MOST_BITS_IN_A_POPULATION:,} bits in all.")
+        return encoding
+
+    def tables(self) -> dict[str, Any]:
+        tables: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(self))
+        return tables
+
+
+def preset_tables(name: object) -> Mapping[str, Any]:
+    if str(name).lower() not in (presets := registry.presets()):
+        raise KheperaError(unknown("preset", str(name), presets))
+    return presets[str(name).lower()]
+
+
+def load_experiment(
+    preset: str | None = None,
+    file: str | Path | None = None,
+    changes: Mapping[str, Any] | None = None,
+    base: Mapping[str, Any] | None = None,
+) -> Experiment:
+    """A file may name its own `preset`. `base` stands in if there is none."""
+    tables = read_toml(Path(file)) if file else {}
+    named = tables.pop("preset", None)
+    start = preset_tables(preset or named) if preset or named else base or {}
+    where = f"{file or preset or 'the experiment'}{' with its changes' if changes else ''}"
+    return convert(merged(merged(start, tables), changes or {}), Experiment, where)

@@ -1,0 +1,78 @@
+"""The figures of a report."""
+
+import io
+from collections.abc import Mapping, Sequence
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Circle, Polygon
+from matplotlib.ticker import MaxNLocator
+from numpy.typing import NDArray
+
+from kheperad.batch import Array
+from kheperad.sim.arena import Arena
+
+Columns = Mapping[str, NDArray[np.float64]]
+"""Those of generations.csv. What is not known is NaN."""
+
+
+def svg(figure: Figure) -> str:
+    text = io.StringIO()
+    with matplotlib.rc_context({"svg.hashsalt": "kheperad"}):
+        figure.savefig(text, format="svg", metadata={"Date": None})
+    return text.getvalue()
+
+
+def plain(text: str) -> str:
+    """Keeps matplotlib from reading a user's words as mathematics, or as a hidden label."""
+    return "\u200b" + text.replace("$", r"\$")
+
+
+def chart(x_label: str, y_label: str, height: float = 3.4) -> tuple[Figure, Axes]:
+    figure = Figure((7.5, height), layout="constrained")
+    axes = figure.subplots()
+    axes.set(xlabel=x_label, ylabel=y_label)
+    axes.spines[["top", "right"]].set_visible(False)
+    return figure, axes
+
+
+def curves(lines: Mapping[str, tuple[Columns, str]], y_label: str) -> Figure:
+    figure, axes = chart("Generation", y_label)
+    for index, (label, (columns, name)) in enumerate(lines.items()):
+        marker = "+o*xsd"[index % 6] if len(columns[name]) <= 100 else ""
+        axes.plot(columns["generation"], columns[name], marker=marker, fillstyle="none", lw=1, label=plain(label))
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.grid(alpha=0.25)
+    figure.legend(loc="outside upper center", ncols=3, frameon=False)
+    return figure
+
+
+def paths(panels: Sequence[tuple[str, Array]], arena: Arena, radius_mm: float) -> Figure:
+    """A circle marks the start, and red where the robot touches a wall."""
+    columns = min(4, len(panels))
+    rows = -(-len(panels) // columns)
+    shape = min(2.0, max(0.4, arena.height_mm / arena.width_mm))
+    figure = Figure((1.875 * max(columns, 2), rows * (1.875 * shape + 0.25)), layout="constrained")
+    for index, (title, path) in enumerate(panels, 1):
+        axes = figure.add_subplot(rows, columns, index, aspect="equal")
+        for inner, outline in enumerate(arena.outlines()):
+            axes.add_patch(Polygon(outline, facecolor="0.8" if inner else "none", edgecolor="0.2"))
+        for wall in arena.walls:
+            axes.plot(*zip(wall.start_mm, wall.end_mm, strict=True), color="0.2")
+        axes.plot(path[:, 0], path[:, 1], lw=0.9)
+        axes.plot(*path[path[:, 4] < 0.01, :2].T, ".", color="tab:red", markersize=4)
+        axes.add_patch(Circle((float(path[0, 0]), float(path[0, 1])), radius_mm, fill=False, edgecolor="tab:green"))
+        axes.set_title(plain(title), fontsize=9)
+        axes.set_axis_off()
+    return figure
+
+
+def raster(spikes: Mapping[str, Sequence[float]], start_s: float, end_s: float) -> Figure:
+    figure, axes = chart("Time, s", "", height=1 + min(0.17 * len(spikes), 9))
+    colours = ["tab:blue" if name.startswith("n") else "0.4" for name in spikes]
+    axes.eventplot([list(times) for times in spikes.values()], colors=colours, linelengths=0.8, linewidths=0.8)
+    axes.set_yticks(range(len(spikes)), list(map(plain, spikes)), fontsize=8)
+    axes.set(xlim=(start_s, end_s), ylim=(len(spikes) - 0.5, -0.5))
+    return figure

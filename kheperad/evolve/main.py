@@ -1,0 +1,127 @@
+"""The `khepera-evolve` command. Each subcommand imports only what it needs."""
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from kheperad import cli, evolve, registry
+from kheperad.errors import KheperaError
+from kheperad.settings import assignments, merged
+
+if TYPE_CHECKING:
+    from kheperad.evolve.run import Summary
+
+
+def changes_of(args: argparse.Namespace) -> dict[str, Any]:
+    generations = getattr(args, "generations", None)
+    return merged(assignments(args.set), {"search": {"generations": generations}} if generations else {})
+
+
+def show_summary(args: argparse.Namespace, summary: "Summary") -> None:
+    from kheperad.evolve.progress import duration
+
+    took = "would take" if summary.simulated else "took"
+    text = (
+        f"Seed {summary.seed}, generation {summary.generations}: mean {summary.mean:.3f}, best {summary.best:.3f}.\n"
+        f"{args.out / 'best.bin'} scores {summary.retest:.3f} over {summary.retest_epochs} fresh epochs.\n"
+        f"The run {took} {duration(summary.robot_s)} of robot time."
+    )
+    cli.show(args, summary, text)
+
+
+def run(args: argparse.Namespace) -> None:
+    if not args.preset and not args.experiment:
+        raise KheperaError(f"pass an experiment's file, or --preset with one of {', '.join(registry.presets())}.")
+    summary = evolve.evolve(
+        evolve.load_experiment(args.preset, args.experiment, changes_of(args)),
+        args.out,
+        args.seed,
+        name=args.experiment.stem if args.experiment else args.preset,
+        sockets=args.socket,
+        start_from=args.start_from,
+        reference=registry.read_source(args.reference, args.preset) if args.reference else None,
+        jobs=args.jobs,
+        progress=evolve.PrintedProgress(),
+    )
+    show_summary(args, summary)
+
+
+def resume(args: argparse.Namespace) -> None:
+    progress = evolve.PrintedProgress()
+    options = {"generations": args.generations, "sockets": args.socket, "jobs": args.jobs}
+    show_summary(args, evolve.resume(args.out, progress=progress, **options))
+
+
+def test(args: argparse.Namespace) -> None:
+    from kheperad.evolve.unseen import assess, conditions_for
+
+    source = cli.source_of(args)
+    result = assess(
+        source, conditions_for(source, args.experiment, changes_of(args)), args.trials, args.seed, args.blind
+    )
+    heading = f"{source.name} on {result.trials} unseen trials{', blinded' * result.blind}"
+    cli.show(args, result, "\n".join([heading, *(f"  {name:<21}{value}" for name, value in result.rows())]))
+
+
+def report(args: argparse.Namespace) -> None:
+    page = evolve.report(args.out, args.compare)
+    cli.show(args, {"report": str(page)}, f"Wrote {page}, and its figures to {page.parent / 'figures'}.")
+
+
+def table1(args: argparse.Namespace) -> None:
+    from kheperad.evolve.table1 import as_markdown, table1
+
+    rows = table1(args.seeds, changes_of(args), args.jobs)
+    cli.show(args, rows, f"Generation 12: median (quartiles) over {args.seeds} seeds.\n\n{as_markdown(rows)}")
+
+
+def add_changes(parser: cli.Parser) -> None:
+    parser.add_argument(
+        "--set", action="append", default=[], metavar="KEY=VALUE", help="change the experiment, as in trial.epochs=4"
+    )
+
+
+def add_running(parser: cli.Parser) -> None:
+    parser.add_argument("--generations", type=cli.positive(int), metavar="N")
+    parser.add_argument("--jobs", type=cli.positive(int), metavar="N", help="cores to simulate on; default all")
+    parser.add_argument("--socket", action="append", default=[], metavar="PATH", help="score on this daemon's robot")
+
+
+def main() -> None:
+    parser = cli.Parser(prog="khepera-evolve", description="Evolve controllers in simulation or on robots.")
+
+    running = parser.command("run", run, "begin a run; it simulates unless given sockets")
+    running.add_argument("experiment", nargs="?", type=Path, metavar="EXPERIMENT.toml")
+    running.add_argument("--preset", metavar="NAME", help="such as proximity-explicit or laplace-explicit")
+    running.add_argument("--out", type=Path, required=True, metavar="DIR")
+    running.add_argument("--seed", type=cli.whole_number, metavar="N", help="default: a random one, which is stored")
+    running.add_argument("--start-from", type=Path, metavar="DIR", help="begin with that run's last generation")
+    running.add_argument("--reference", metavar="GENOME", help="rescore it in each generation, to show drift")
+    add_running(running)
+    add_changes(running)
+
+    resuming = parser.command("resume", resume, "go on with a run, or make it longer")
+    resuming.add_argument("out", type=Path, metavar="DIR")
+    add_running(resuming)
+
+    testing = parser.command("test", test, "score a controller in simulation, on unseen stripes and starts")
+    cli.add_source_arguments(testing)
+    testing.add_argument("--experiment", type=Path, metavar="FILE", help="test under this file's conditions")
+    testing.add_argument("--trials", type=cli.positive(int), default=200, metavar="N")
+    testing.add_argument("--seed", type=cli.whole_number, default=0, metavar="N")
+    testing.add_argument("--blind", action="store_true", help="hold the camera at a constant grey")
+    add_changes(testing)
+
+    reporting = parser.command("report", report, "write report.html and figures into a run's directory")
+    reporting.add_argument("out", type=Path, metavar="DIR")
+    reporting.add_argument("compare", nargs="*", type=Path, metavar="OTHER", help="runs to draw beside it")
+
+    table = parser.command("table1", table1, "rerun the paper's Table 1")
+    table.add_argument("--seeds", type=cli.positive(int), default=20, metavar="N")
+    table.add_argument("--jobs", type=cli.positive(int), metavar="N")
+    add_changes(table)
+    parser.run()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,141 @@
+"""Scores genomes on robots, as an outside client of their daemons."""
+
+import asyncio
+import math
+import statistics
+from collections import deque
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from kheperad import registry
+from kheperad.client import AsyncClient, Client, Evaluation, Refused, Source
+from kheperad.errors import KheperaError
+from kheperad.evolve.experiment import Experiment
+from kheperad.evolve.genetic import Genomes, as_text
+from kheperad.evolve.scoring import Deliver, Result, Round
+from kheperad.fitness import Fitness, normalised
+from kheperad.sim.conditions import Stream, stream
+
+RETRY_S = 0.5
+
+
+def check_robots(experiment: Experiment, sockets: Sequence[str]) -> None:
+    """Before anything is stored: each daemon is there, and its robot can run the experiment."""
+    encoding = experiment.encoding()
+    sample = Source("the experiment's genome", encoding.file(np.zeros(encoding.bits, np.uint8), {}))
+    for socket in sockets:
+        with Client(socket) as client:
+            status = client.status()
+        try:
+            if status.connected:
+                registry.build(sample, status.robot, 0)
+            if status.robot.period_s != experiment.trial.period_s:
+                raise KheperaError(f"its period is {status.robot.period_s:g} s, which is not trial.period_s.")
+        except KheperaError as error:
+            raise KheperaError(f"{socket}: {error}") from error
+
+
+class _Robot:
+    def __init__(self, socket: str) -> None:
+        self.socket, self.client = socket, AsyncClient(socket)
+        self.operator_mark: str | None = None
+        self.proximity_max = 1
+        self.trouble = ""
+
+
+class RobotScorer:
+    def __init__(
+        self,
+        experiment: Experiment,
+        seed: int,
+        sockets: Sequence[str],
+        fitness: Fitness | None = None,
+        say: Callable[[str], None] = lambda text: None,
+    ) -> None:
+        self._trial, self._seed, self._fitness, self._say = experiment.trial, seed, fitness, say
+        self._encoding = experiment.encoding()
+        self._robots = [_Robot(socket) for socket in sockets]
+
+    def score(self, round_: Round, genomes: Genomes, wanted: Sequence[int], deliver: Deliver) -> None:
+        """In shuffled order, so that drift in the robot or the light favours no part of the population."""
+        order = stream(self._seed, Stream.ORDER, *round_.key).permutation(len(genomes)).tolist()
+        seeds = stream(self._seed, Stream.TRIALS, *round_.key).integers(2**32, size=len(genomes)).tolist()
+        unscored = set(wanted)
+        waiting = deque(row for row in order if row in unscored)
+
+        async def work(robot: _Robot) -> None:
+            while unscored:
+                if not waiting:  # another robot has the last ones, and may yet drop out
+                    await asyncio.sleep(RETRY_S)
+                    continue
+                row = waiting.popleft()
+                try:
+                    result = await self._score_one(robot, round_, row, genomes[row : row + 1], seeds[row])
+                except Refused as error:
+                    waiting.appendleft(row)
+                    if not await self._recover(robot, error):
+                        return
+                else:
+                    deliver([result])
+                    unscored.remove(row)
+
+        async def share_out() -> None:
+            working = {asyncio.create_task(work(robot)) for robot in self._robots}
+            while unscored:
+                done, working = await asyncio.wait(working, return_when=asyncio.FIRST_COMPLETED)
+                for task in done:
+                    task.result()
+
+        asyncio.run(share_out())
+
+    async def _recover(self, robot: _Robot, error: Refused) -> bool:
+        """Whether to try this robot again. One that an operator has stopped is never moved again."""
+        if not error.retry:
+            self._robots.remove(robot)
+            if not self._robots:
+                raise KheperaError(f"{robot.socket}: {error} `khepera-evolve resume` goes on from here.") from error
+            self._say(f"{robot.socket}: {error} The run goes on without it.")
+            return False
+        if str(error) != robot.trouble:
+            self._say(f"{robot.socket}: waiting, since {error}")
+        robot.trouble = str(error)
+        await asyncio.sleep(RETRY_S)
+        return True
+
+    async def _score_one(self, robot: _Robot, round_: Round, row: int, genome: Genomes, seed: int) -> Result:
+        status = await robot.client.status()
+        robot.proximity_max = status.robot.proximity_max
+        if robot.operator_mark is None:
+            robot.operator_mark = status.operator_mark
+        evaluation = await robot.client.evaluate(
+            Source(f"generation {round_.generation}, {round_.purpose} {row}", self._encoding.file(genome[0], {})),
+            round_.epochs,
+            round_.seconds,
+            self._trial.fitness,
+            seed,
+            self._trial.top_speed_mm_s,
+            trace=self._fitness is not None,
+            operator_mark=robot.operator_mark,
+        )
+        robot.trouble = ""
+        return Result(
+            *(round_.generation, round_.purpose, row, as_text(genome)[0]),
+            *(round(self._fitness_of(evaluation, robot), 6), round(evaluation.robot_s, 3), round_.heat),
+            robot=robot.socket,
+            left_out=sum(epoch.missing + epoch.implausible for epoch in evaluation.epochs),
+        )
+
+    def _fitness_of(self, evaluation: Evaluation, robot: _Robot) -> float:
+        if self._fitness is None:
+            return evaluation.fitness
+        top = self._trial.top_speed_mm_s
+        fitness = statistics.fmean(
+            self._fitness(normalised(speeds[0], top), normalised(speeds[1], top), max(ring) / robot.proximity_max)
+            for epoch in evaluation.epochs
+            for cycle in epoch.trace
+            if (speeds := cycle.speeds_mm_s) and (ring := cycle.sensors.get("proximity"))
+        )
+        if not math.isfinite(fitness):
+            raise KheperaError("the fitness function returned something that is not a finite number.")
+        return fitness

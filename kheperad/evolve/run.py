@@ -1,0 +1,223 @@
+"""A run of evolution, from its first generation to its champion.
+
+Resuming is running again: rounds that are in the journal are read back instead of scored.
+"""
+
+import contextlib
+import csv
+import os
+import secrets
+from collections import deque
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TextIO
+
+import msgspec
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import astuple, replace
+
+from kheperad import __version__
+from kheperad.api import Source
+from kheperad.errors import KheperaError
+from kheperad.evolve.directory import FORMAT, RunDirectory, Settings, write_whole
+from kheperad.evolve.experiment import Experiment
+from kheperad.evolve.genetic import Genomes, as_text, breed, from_text, ranked
+from kheperad.evolve.journal import Journal
+from kheperad.evolve.progress import Generation, Progress
+from kheperad.evolve.scoring import Purpose, Result, Round, Scorer
+from kheperad.fitness import Fitness
+from kheperad.sim.conditions import Stream, stream
+
+
+class Summary(Struct, frozen=True):
+    """summary.json"""
+
+    name: str
+    seed: int
+    generations: int
+    mean: float
+    best: float
+    """Of the last generation, and mostly luck."""
+    retest: float
+    """Of best.bin, in epochs that played no part in choosing it."""
+    retest_epochs: int
+    robot_s: float
+    simulated: bool
+
+
+def make_scorer(
+    experiment: Experiment, seed: int, sockets: Sequence[str], fitness: Fitness | None, jobs: int | None, say: Progress
+) -> Scorer:
+    if sockets:
+        from kheperad.evolve.on_robots import RobotScorer
+
+        return RobotScorer(experiment, seed, sockets, fitness, say.note)
+    from kheperad.evolve.in_simulation import SimulatedScorer
+
+    return SimulatedScorer(experiment, seed, fitness, jobs or len(os.sched_getaffinity(0)))
+
+
+def evolve(
+    experiment: Experiment,
+    out: str | Path,
+    seed: int | None = None,
+    *,
+    name: str = "experiment",
+    sockets: Sequence[str | Path] = (),
+    fitness: Fitness | None = None,
+    start_from: str | Path | None = None,
+    reference: Source | None = None,
+    jobs: int | None = None,
+    progress: Progress | None = None,
+) -> Summary:
+    """Simulates, unless given the control sockets of daemons. `fitness` replaces the experiment's."""
+    directory, encoding, progress = RunDirectory(out), experiment.encoding(), progress or Progress()
+    directory.refuse_if_occupied()
+    tables = experiment.tables()
+    settings = Settings(
+        *(FORMAT, __version__, name, secrets.randbits(32) if seed is None else seed),
+        *(tables["search"].pop("generations"), tables, _absolute(sockets), _name_of(fitness)),
+        first_population=_inherited(RunDirectory(start_from), experiment) if start_from else None,
+        reference=as_text(encoding.genome(reference)[None])[0] if reference else None,
+    )
+    if sockets:
+        from kheperad.evolve.on_robots import check_robots
+
+        check_robots(experiment, settings.sockets)
+    scorer = make_scorer(experiment, settings.seed, settings.sockets, fitness, jobs, progress)
+    directory.path.mkdir(parents=True, exist_ok=True)
+    with directory.locked():
+        directory.refuse_if_occupied()
+        directory.store_settings(settings)
+        return _Run(directory, settings, scorer, progress).finish()
+
+
+def resume(
+    out: str | Path,
+    *,
+    generations: int | None = None,
+    sockets: Sequence[str | Path] = (),
+    fitness: Fitness | None = None,
+    jobs: int | None = None,
+    progress: Progress | None = None,
+) -> Summary:
+    """Also makes a run longer, or moves it to other robots."""
+    directory, progress = RunDirectory(out), progress or Progress()
+    settings = directory.settings()
+    if _name_of(fitness) != settings.fitness_function:
+        wanted = (
+            f"the fitness function {settings.fitness_function}" if settings.fitness_function else "no other fitness"
+        )
+        raise KheperaError(f"{out}: this run is resumed from Python with {wanted}.")
+    if sockets and not settings.sockets:
+        raise KheperaError(f"{out}: is a simulated run. Begin a run on the robot with --start-from {out}.")
+    if (generations or settings.generations) < settings.generations:
+        raise KheperaError(f"{out}: is set to {settings.generations} generations, and can only be made longer.")
+    settings = replace(
+        settings, generations=generations or settings.generations, sockets=_absolute(sockets) or settings.sockets
+    )
+    scorer = make_scorer(directory.experiment(settings), settings.seed, settings.sockets, fitness, jobs, progress)
+    with directory.locked():
+        run = _Run(directory, settings, scorer, progress)
+        directory.store_settings(settings)
+        return run.finish()
+
+
+def _absolute(sockets: Sequence[str | Path]) -> list[str]:
+    return list(dict.fromkeys(str(Path(socket).absolute()) for socket in sockets))
+
+
+def _name_of(fitness: Fitness | None) -> str | None:
+    return None if fitness is None else getattr(fitness, "__name__", "unnamed")
+
+
+def _inherited(earlier: RunDirectory, experiment: Experiment) -> list[str]:
+    """The best of an earlier run's last generation, repeated if there are too few."""
+    theirs, ours = earlier.experiment(earlier.settings()).encoding(), experiment.encoding()
+    genomes = [result.genome for result in earlier.last_population()]
+    ours.genome(Source(str(earlier.path), theirs.file(from_text(genomes[:1])[0], {})))  # refuses another network
+    return [genomes[index % len(genomes)] for index in range(experiment.search.population)]
+
+
+class _Run:
+    def __init__(self, directory: RunDirectory, settings: Settings, scorer: Scorer, progress: Progress) -> None:
+        self._directory, self._settings, self._scorer, self._progress = directory, settings, scorer, progress
+        self._experiment = directory.experiment(settings)
+        self._encoding, self._search = self._experiment.encoding(), self._experiment.search
+        self._finalists = self._search.finalists or (5 if settings.sockets else 24)
+        self._retest_epochs = self._search.retest_epochs or (6 if settings.sockets else 32)
+        self._journal = Journal(directory.results_file, settings.check, durable=bool(settings.sockets))
+        self._robot_s = 0.0
+
+    def finish(self) -> Summary:
+        settings, trial = self._settings, self._experiment.trial
+        scored = settings.generations * (self._search.population + bool(settings.reference)) * trial.epochs
+        epochs = scored + (self._finalists + 1) * self._retest_epochs
+        self._progress.begin(settings.generations, epochs * (trial.seconds + 1), on_robots=bool(settings.sockets))
+        with contextlib.closing(self._journal), self._directory.generations_file.open("w", newline="") as table:
+            last, contenders = self._generations(table)
+            champion, retest = self._champion(contenders)
+        summary = Summary(
+            *(settings.name, settings.seed, settings.generations, last.mean, last.best),
+            *(retest, self._retest_epochs, round(self._robot_s, 1), not settings.sockets),
+        )
+        origin = {
+            "run": f"{settings.name}, seed {settings.seed}, {settings.generations} generations, "
+            + ("on a robot" if settings.sockets else "simulated"),
+            "retest": f"{retest:.4f} over {self._retest_epochs} epochs",
+            "experiment": settings.experiment,
+        }
+        write_whole(self._directory.best_file, self._encoding.file(champion, origin), bool(settings.sockets))
+        write_whole(self._directory.summary_file, msgspec.json.format(msgspec.json.encode(summary)) + b"\n")
+        return summary
+
+    def _generations(self, table: TextIO) -> tuple[Generation, list[str]]:
+        settings, search = self._settings, self._search
+        rows = csv.writer(table, lineterminator="\n")
+        rows.writerow(Generation.__struct_fields__)
+        winners: deque[str] = deque(maxlen=self._finalists // 2)
+        genomes = np.zeros((0, 0), np.uint8)
+        for number in range(1, settings.generations + 1):
+            random = stream(settings.seed, Stream.BREEDING, number)
+            genomes = breed(genomes, search, random) if number > 1 else self._first_population(random)
+            results = self._round(number, "search", genomes)
+            fitness = np.array([result.fitness for result in results])
+            genomes = from_text([results[index].genome for index in ranked(fitness).tolist()])
+            reference = settings.reference and self._round(number, "reference", from_text([settings.reference]))
+            generation = Generation.of(number, fitness, results, reference[0] if reference else None, self._robot_s)
+            rows.writerow(astuple(generation))
+            table.flush()
+            self._progress.generation(generation)
+            winners.appendleft(as_text(genomes[:1])[0])
+        return generation, list(dict.fromkeys([*winners, *as_text(genomes)]))[: self._finalists]
+
+    def _first_population(self, random: np.random.Generator) -> Genomes:
+        if self._settings.first_population:
+            return from_text(self._settings.first_population)
+        return random.integers(0, 2, (self._search.population, self._encoding.bits), np.uint8)
+
+    def _champion(self, contenders: list[str]) -> tuple[Genomes, float]:
+        """A generation's best is mostly luck, so finalists are retested, and then their winner once more."""
+        last, epochs = self._settings.generations, self._retest_epochs
+        winner = max(self._round(last, "finalist", from_text(contenders), epochs), key=lambda result: result.fitness)
+        (retest,) = self._round(last, "champion", from_text([winner.genome]), epochs)
+        return from_text([retest.genome])[0], retest.fitness
+
+    def _round(self, generation: int, purpose: Purpose, genomes: Genomes, epochs: int | None = None) -> list[Result]:
+        """In the order of `genomes`. A stored result stands with its stored genome."""
+        trial = self._experiment.trial
+        round_ = Round(generation, purpose, epochs or trial.epochs, trial.seconds)
+        results = {result.individual: result for result in self._journal.recall(round_)}
+        self._progress.recalled(list(results.values()))
+
+        def deliver(fresh: list[Result]) -> None:
+            self._journal.append(fresh)
+            results.update((result.individual, result) for result in fresh)
+            self._progress.scored(fresh, len(results), len(genomes))
+
+        if wanted := [row for row in range(len(genomes)) if row not in results]:
+            self._scorer.score(round_, genomes, wanted, deliver)
+        ordered = [results[row] for row in range(len(genomes))]
+        self._robot_s += sum(result.robot_s for result in ordered)
+        return ordered

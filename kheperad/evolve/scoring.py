@@ -1,0 +1,57 @@
+"""What it means to score genomes, wherever that happens."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal, Protocol, get_args
+
+from msgspec import Struct
+
+from kheperad.evolve.genetic import Genomes
+
+Purpose = Literal["search", "reference", "finalist", "champion"]
+
+
+@dataclass(frozen=True)
+class Round:
+    """Some genomes, each scored in the same way."""
+
+    generation: int
+    purpose: Purpose
+    epochs: int
+    seconds: float
+    heat: int = 0
+
+    @property
+    def key(self) -> tuple[int, int, int]:
+        """Rounds happen in the order of their keys, and each draws its luck from its key."""
+        return self.generation, get_args(Purpose).index(self.purpose), self.heat
+
+
+class Result(Struct, omit_defaults=True, gc=False):
+    """One line of results.jsonl."""
+
+    generation: int
+    purpose: Purpose
+    individual: int
+    genome: str
+    fitness: float
+    robot_s: float
+    """The robot time that it took, or would have taken."""
+    heat: int = 0
+    collisions_per_minute: float | None = None
+    """Only the simulator knows."""
+    robot: str | None = None
+    left_out: int | None = None
+    """Cycles whose wheel speeds were missing or impossible."""
+
+    @property
+    def key(self) -> tuple[int, int, int]:
+        return self.generation, get_args(Purpose).index(self.purpose), self.heat
+
+
+Deliver = Callable[[list[Result]], None]
+
+
+class Scorer(Protocol):
+    def score(self, round_: Round, genomes: Genomes, wanted: Sequence[int], deliver: Deliver) -> None:
+        """Score the rows `wanted`, and deliver their results as they come."""

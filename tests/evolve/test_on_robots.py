@@ -1,0 +1,91 @@
+import json
+import subprocess
+
+import pytest
+
+from kheperad.evolve import evolve, load_experiment
+from tests.evolve.test_runs import rows
+from tests.rig import until
+
+TINY = {
+    "search": {"population": 8, "generations": 2, "finalists": 2, "retest_epochs": 1},
+    "trial": {"epochs": 1, "seconds": 2},
+}
+LONGER = ["--set=search.population=12", "--set=search.finalists=1", "--set=search.retest_epochs=1", "--generations=2"]
+
+
+def results(folder):
+    journal = folder / "results.jsonl"
+    return [json.loads(line) for line in journal.read_text().split("\n")[:-1]] if journal.exists() else []
+
+
+def begin(rig, *daemons):
+    sockets = [f"--socket={daemon.socket}" for daemon in daemons]
+    words = "khepera-evolve", "run", "--preset=proximity-explicit", "--out=run", "--set=trial.seconds=10"
+    process = rig.spawn(*words, *LONGER, *sockets, stderr=subprocess.PIPE, text=True)
+    until(lambda: len(results(rig.folder / "run")) >= 2)
+    return process
+
+
+def assert_whole(folder):
+    searched = [(r["generation"], r["individual"]) for r in results(folder) if r["purpose"] == "search"]
+    assert sorted(searched) == [(g, i) for g in (1, 2) for i in range(12)] and (folder / "best.bin").exists()
+
+
+def test_a_simulated_population_goes_on_on_the_robot_in_shuffled_order_with_a_reference(rig):
+    evolve(load_experiment("proximity-explicit", changes=TINY), rig.folder / "sim", 1)
+    _, daemon = rig.pair("--lockstep")
+    sets = [f"--set={table}.{key}={value}" for table in TINY for key, value in TINY[table].items()]
+    done = rig.run(
+        *("khepera-evolve", "run", "--preset=proximity-explicit", "--out=real", "--seed=1", *sets),
+        *("--socket", daemon.socket, "--start-from=sim", "--reference=sim/best.bin"),
+    )
+    first = results(rig.folder / "real")[:8]
+    assert sorted(r["genome"] for r in first) == sorted(r["genome"] for r in results(rig.folder / "sim")[8:16])
+    assert [r["individual"] for r in first] != list(range(8))
+    assert all(0 < float(row["reference"]) <= 1 for row in rows(rig.folder / "real"))
+    assert "search 8/8" in done.stderr and "of robot time" in done.stdout
+
+
+def slowness(left, right, proximity):
+    return 10 - abs(left) - abs(right) - proximity
+
+
+def test_a_users_own_fitness_works_on_a_robot(rig):
+    _, daemon = rig.pair("--lockstep")
+    experiment = load_experiment("proximity-explicit", changes=TINY)
+    summary = evolve(experiment, rig.folder / "run", 1, sockets=[daemon.socket], fitness=slowness)
+    assert 7 <= summary.mean < summary.best <= 10
+
+
+def test_a_run_waits_for_a_killed_daemon_and_a_killed_run_resumes(rig):
+    robot, daemon = rig.pair("--lockstep")
+    process = begin(rig, daemon)
+    daemon.process.kill()
+    until(lambda: "waiting" in process.stderr.readline())
+    before = results(rig.folder / "run")
+    rig.daemon(robot, free_run=True)
+    until(lambda: len(results(rig.folder / "run")) > len(before))
+    process.kill()
+    until(robot.stopped)
+    rig.run("khepera-evolve", "resume", "run")
+    assert results(rig.folder / "run")[: len(before)] == before
+    assert_whole(rig.folder / "run")
+
+
+@pytest.mark.parametrize("word", ["stop", "estop"])
+def test_an_operators_stop_ends_the_run_until_it_is_resumed_by_hand(rig, word):
+    robot, daemon = rig.pair("--lockstep")
+    process = begin(rig, daemon)
+    getattr(daemon.client(), word)()
+    assert process.wait() == 1 and "khepera-evolve resume" in process.stderr.read()
+    assert robot.stopped()
+    daemon.ctl("clear")
+    rig.run("khepera-evolve", "resume", "run")
+    assert_whole(rig.folder / "run")
+
+
+def test_the_wrong_camera_is_found_before_anything_is_stored(rig):
+    _, daemon = rig.pair()
+    done = rig.run("khepera-evolve", "run", "--preset=raw", "--out=run", "--socket", daemon.socket, ok=False)
+    assert "150 degrees" in done.stderr and not (rig.folder / "run").exists()
