@@ -200,6 +200,10 @@ class Plugin(ABC):
     @abstractmethod
     def build(self, source: Source, robot: Robot, seed: int) -> Controller: ...
 
+    def warnings(self, source: Source) -> list[str]:
+        """What a user should hear about a file that loads all the same."""
+        return []
+
     def describe(self, source: Source) -> str:
         """The file in words, for `kheperactl genome show`."""
         raise KheperaError(f"{source.name}: its plugin cannot describe it.")

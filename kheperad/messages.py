@@ -116,6 +116,8 @@ class Status(Struct, frozen=True):
     link_errors: dict[str, int]
     dropped: dict[str, int]
     timing: Timing
+    warnings: list[str]
+    """About the loaded controller."""
     operator_mark: str
     version: str
 

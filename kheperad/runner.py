@@ -5,7 +5,7 @@ import logging
 from collections.abc import Callable
 
 from kheperad import eventloop
-from kheperad.api import Source
+from kheperad.api import Needs, Source
 from kheperad.daemon.config import Config
 from kheperad.daemon.core import Daemon
 from kheperad.daemon.host import first_of, hosted, signalled
@@ -33,6 +33,7 @@ def run(
     """
 
     async def drive(daemon: Daemon) -> None:
+        daemon.loop.resting_needs = Needs(motors=False)  # the robot is asked only what the controller uses
         await _connected(daemon)
         daemon.loop.telemetry = telemetry
         daemon.observers.append(lambda frame: on_step(frame) if frame.reading is not None else None)

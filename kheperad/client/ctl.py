@@ -43,6 +43,13 @@ def reporting(call: Callable[[Client, argparse.Namespace], Status], in_full: boo
     return action
 
 
+def load(client: Client, args: argparse.Namespace) -> Status:
+    status = client.load(cli.source_of(args), args.start, args.seed)
+    for warning in status.warnings:
+        print(f"kheperactl: warning: {cli.printable(warning)}", file=sys.stderr)
+    return status
+
+
 def evaluate(args: argparse.Namespace) -> None:
     source = cli.source_of(args)
     with Client(args.socket) as client:
@@ -87,14 +94,10 @@ def main() -> None:
         subparser.add_argument("--seed", type=cli.whole_number, metavar="N", help="default: a random one")
 
     command("status", reporting(lambda c, _: c.status(), in_full=True), "show the state and timing")
-    load = command(
-        "load",
-        reporting(lambda c, args: c.load(cli.source_of(args), args.start, args.seed)),
-        "check and install a controller; on a running robot it takes over between two ticks",
-    )
-    cli.add_source_arguments(load)
-    load.add_argument("--start", action="store_true", help="start the motors too")
-    add_seed(load)
+    loading = command("load", reporting(load), "check and install a controller, even on a running robot")
+    cli.add_source_arguments(loading)
+    loading.add_argument("--start", action="store_true", help="start the motors too")
+    add_seed(loading)
     add_seed(command("start", reporting(lambda c, args: c.start(args.seed)), "start the loaded controller afresh"))
     command("stop", reporting(lambda c, _: c.stop()), "stop the motors")
     command("estop", reporting(lambda c, _: c.estop()), "stop, and refuse to move until `clear`")

@@ -30,6 +30,7 @@ class Driver:
         self._slot, self._also = slot, also
         self._pending: asyncio.Future[Result] | None = None
         self.needs = Needs()
+        self.warnings: list[str] = []
         self.seed = 0
         self.ticks = 0
         """In which all that was asked of the robot came, since the controller was built."""
@@ -38,7 +39,8 @@ class Driver:
 
     async def build(self, robot: Robot, line: Line, period_s: float | None, seed: int) -> None:
         """Also takes a trial step, which finds plain mistakes and lets lazy code compile."""
-        self.needs = (await self._do(Build(self._slot, self.source, robot, seed))).needs
+        built = await self._do(Build(self._slot, self.source, robot, seed))
+        self.needs, self.warnings = built.needs, built.warnings
         self.fit(line, period_s)
         await self._do(Step(self._slot, Readings(line).blank(self.needs), telemetry=True, snapshot=True))
         await self.restart(seed)

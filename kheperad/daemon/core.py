@@ -94,6 +94,7 @@ class Daemon:
             link_errors=dict(self.tally.link_errors),
             dropped=dict(self.tally.dropped),
             timing=self.tally.timing(),
+            warnings=self.driver.warnings if self.driver else [],
             operator_mark=self._operator_mark,
             version=__version__,
         )

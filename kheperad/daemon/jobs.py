@@ -41,6 +41,7 @@ class Result(Struct, array_like=True):
     snapshot: bytes | None = None
     """The state before the step."""
     needs: Needs = Needs()
+    warnings: list[str] = []
     error: str | None = None
     traceback: str = ""
 

@@ -13,7 +13,6 @@ from kheperad.daemon.jobs import Result
 from kheperad.daemon.lease import Lease
 from kheperad.daemon.spare import SpareReads
 from kheperad.daemon.ticker import Ticker
-from kheperad.link.scheduler import Priority
 from kheperad.messages import Frame, State
 from kheperad.protocol.command import Values
 from kheperad.protocol.plan import Plan, Read
@@ -46,13 +45,14 @@ class Loop:
         self.last_reading: float | None = None
         self.watchers = 0
         self.telemetry = False
+        self.resting_needs = Needs(("proximity", "speeds"))
         self.connected()
 
     def connected(self) -> None:
         """Take up the line as it was just found."""
         line, config = self._connection.line, self._config
         self.robot: Robot = line.model.robot(line.optics, config.period_s, config.max_speed_mm_s)
-        self._resting = line.plan(Needs(("proximity", "speeds")), (), None)
+        self._resting = line.plan(self.resting_needs, (), None)
         self._misses.clear()
 
     async def stop(self) -> None:
@@ -138,9 +138,10 @@ class Loop:
 
     async def _answer(self, driver: Driver, thinking: "asyncio.Future[Result]") -> Result | None:
         """None if it is too late to send in this tick. The motors then keep their last command."""
+        if self._config.free_run:
+            return driver.check(await thinking)
         if not thinking.done():
-            send_by = self.ticker.deadline + self._config.period_s * 0.85
-            await asyncio.wait([thinking], timeout=None if self._config.free_run else send_by - self._clock())
+            await asyncio.wait([thinking], timeout=self.ticker.deadline + self._config.period_s * 0.85 - self._clock())
         return driver.check(thinking.result()) if thinking.done() else None
 
     def _units(self, wheels: Wheels) -> tuple[int, int]:
@@ -151,10 +152,11 @@ class Loop:
     async def _drive(self, frame: Frame) -> None:
         left, right = self._command
         command = self._connection.line.model.drive(left, right)
-        reply = await self._scheduler.ask(command, Priority.TICK, may_write=self._may_drive)
+        overlap = self._config.free_run and frame.reading is not None  # the next step's first read goes right behind
+        reply = await self._scheduler.ask(command, may_write=self._may_drive, overlap=overlap)
         if self._lease.lapsed and self._command != (0, 0):
             raise Fault(LAPSED)
-        self._tally("the motors", reply is not None)
+        self._tally("the motors", reply is not None and not (overlap and self._scheduler.unconfirmed > 1))
         frame.command_mm_s = left * self.robot.speed_unit_mm_s, right * self.robot.speed_unit_mm_s
 
     def _may_drive(self) -> bool:

@@ -17,6 +17,7 @@ from kheperad.errors import KheperaError
 
 PR_SET_PDEATHSIG = 1
 MAX_RESULT_BYTES = 2**20
+MOST_WARNINGS = 20
 
 
 class Slots:
@@ -40,7 +41,10 @@ class Slots:
         build = job if isinstance(job, Build) else self._slots[job.slot][0]
         controller = registry.build(build.source, build.robot, job.seed)
         self._slots[job.slot] = build, controller
-        return Result(needs=msgspec.convert(msgspec.to_builtins(controller.needs), Needs))
+        warnings = registry.named(registry.owner(build.source)).warnings(build.source) if job is build else []
+        return Result(
+            needs=msgspec.convert(msgspec.to_builtins(controller.needs), Needs), warnings=warnings[:MOST_WARNINGS]
+        )
 
     def _step(self, job: Step) -> Result:
         controller = self._slots[job.slot][1]

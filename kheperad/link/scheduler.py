@@ -41,6 +41,7 @@ class _Request:
     reply: "asyncio.Future[Values | None]" = field(compare=False)
     deadline: float = field(compare=False)
     may_write: Callable[[], bool] | None = field(compare=False)
+    overlap: bool = field(compare=False)
 
 
 class Scheduler(asyncio.Protocol):
@@ -59,6 +60,9 @@ class Scheduler(asyncio.Protocol):
         self._timer: asyncio.TimerHandle | None = None
         self._echo = (b"", 0.0)  # the last reply's prefix, and until when a double of it may still come
         self.transport: asyncio.Transport | None = None
+        self._overlapped: Command | None = None
+        self.unconfirmed = 0
+        """Overlapped requests since the last one that was answered."""
         self.rebooted = False
         self.last_refusal = float("-inf")
         self.last_byte = float("-inf")
@@ -71,14 +75,17 @@ class Scheduler(asyncio.Protocol):
         priority: Priority = Priority.TICK,
         deadline: float = float("inf"),
         may_write: Callable[[], bool] | None = None,
+        overlap: bool = False,
     ) -> "asyncio.Future[Values | None]":
         """The reply's numbers, or None if it was lost or damaged, or could not be asked by `deadline`.
 
         `may_write` has the last word, just before the bytes leave. Cancelling the future withdraws a
-        request that has not gone out yet.
+        request that has not gone out yet. With `overlap`, on a model that allows it, the future is done
+        once the bytes are written, the next request follows at once, and `unconfirmed` tells of the reply.
         """
         reply: asyncio.Future[Values | None] = self._loop.create_future()
-        heapq.heappush(self._queue, _Request(priority, next(self._order), command, reply, deadline, may_write))
+        overlap = overlap and self._model.pipelines
+        heapq.heappush(self._queue, _Request(priority, next(self._order), command, reply, deadline, may_write, overlap))
         self._send_next()
         return reply
 
@@ -89,9 +96,11 @@ class Scheduler(asyncio.Protocol):
             self._write(command)
         return self.ask(command, Priority.STOP)
 
+    def _echoes(self, command: Command) -> bool:
+        return command.prefix == self._echo[0] and self._loop.time() < self._echo[1]
+
     def _ambiguous(self, command: Command) -> bool:
-        prefix, until = self._echo
-        doubled = command.prefix == prefix and self._loop.time() < until
+        doubled = self._echoes(command) and self._overlapped is None  # else that one's reply is the barrier
         return doubled or any(owed.prefix == command.prefix for owed in self._owed)
 
     def _barrier(self, blocked: Command) -> Command:
@@ -116,8 +125,13 @@ class Scheduler(asyncio.Protocol):
 
     def _begin(self, command: Command, waiter: _Request | None) -> None:
         self._write(command)
+        if waiter and waiter.overlap:
+            self._overlapped, self.unconfirmed = command, self.unconfirmed + 1
+            self._resolve(waiter, ())
+            return
+        size = command.longest + (self._overlapped.longest if self._overlapped else 0)
         self._current, self._waiter = command, waiter
-        self._timer = self._loop.call_later(command.longest * self._byte_s + self._slack_s, self._fail, "timeout")
+        self._timer = self._loop.call_later(size * self._byte_s + self._slack_s, self._fail, "timeout")
 
     def _write(self, command: Command) -> None:
         assert self.transport is not None
@@ -150,8 +164,12 @@ class Scheduler(asyncio.Protocol):
     def _received(self, line: bytes) -> None:
         for index, command in enumerate(self._owed):
             values = command.parse(line)
-            if values is not None:
+            if values is not None and not (self._overlapped and index and self._echoes(command)):
+                if command is self._overlapped:
+                    self.unconfirmed = 0
                 del self._owed[: index + 1]
+                if not any(owed is self._overlapped for owed in self._owed):
+                    self._overlapped = None
                 self._echo = (
                     command.prefix,
                     self._loop.time() + (len(line) + 2) * self._byte_s + self._slack_s,
@@ -165,7 +183,7 @@ class Scheduler(asyncio.Protocol):
         elif self._current and is_refusal(line):
             self.last_refusal = self._loop.time()
             self._fail("refused")
-        elif self._current and self._current.starts(line):
+        elif self._current and self._current.starts(line) and self._current.parse(line) is None:
             self._fail("malformed")
         else:
             self._count_error("unexpected")

@@ -84,3 +84,13 @@ async def test_withdrawn_expired_and_vetoed_requests_never_go_out(line):
     line.reply(n(0))
     assert await asyncio.gather(expired, vetoed) == [None, None]
     assert line.sent == ["N"]
+
+
+async def test_an_overlapped_request_lets_the_next_follow_and_stands_in_for_a_barrier(line):
+    line.ask(N)
+    line.reply(n(1))
+    assert await line.ask(KHEPERA.drive(5, 5), overlap=True) == () and line.scheduler.unconfirmed == 1
+    second = line.ask(N)
+    assert line.sent == ["N", "D,5,5", "N"]
+    line.reply(n(1) + b"d\r\n" + n(2))
+    assert await second == (2,) * 8 and line.scheduler.unconfirmed == 0

@@ -1,0 +1,112 @@
+"""The `kv` command, also known as `kv7`."""
+
+import argparse
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+from kheperad import cli
+from kheperad.api import Source, convert
+from kheperad.settings import read_bytes
+from kheperad_kv import KvPlugin, check, draw, parse
+from kheperad_kv.net import Options
+
+
+def source_of(args: argparse.Namespace) -> Source:
+    options = {name: value for name in Options.__struct_fields__ if (value := getattr(args, name, None)) is not None}
+    convert(options, Options, "command line")
+    return Source(str(args.file), read_bytes(args.file), options=options)
+
+
+def run(args: argparse.Namespace) -> int:
+    from kheperad import runner
+
+    source = source_of(args)
+    net = parse.read(source)
+    for warning in KvPlugin().warnings(source):
+        print(f"kv: warning: {cli.printable(warning)}", file=sys.stderr)
+    settings = {
+        "port": args.port,
+        "baud": args.baud,
+        "model": args.model,
+        "camera": "auto" if net.sees else "none",
+        "period_s": args.period or 0.1,
+        "free_run": args.period is None,
+        "max_speed_mm_s": args.max_speed,
+        "stall_s": 0,  # noticing a stall would mean asking for speeds that the network does not use
+    }
+    result: dict[str, Any] = {"steps": 0, "steps_per_second": None, "probes": {}}
+    began = 0.0
+
+    def on_step(frame: runner.Frame) -> None:
+        nonlocal began
+        step = result["steps"] = result["steps"] + 1
+        result["probes"] = frame.telemetry.get("probes", {})
+        if step == 1:
+            began = time.monotonic()
+        else:
+            result["steps_per_second"] = (step - 1) / (time.monotonic() - began)
+        lines = [f"step {step}"] * (step % 100 == 0)
+        lines += [
+            f"step {step}: node {n} input {p['input']:.6g} output {p['output']:.6g}"
+            for n, p in result["probes"].items()
+        ]
+        if lines and not args.json:
+            print("\n".join(lines), flush=True)
+
+    probed = any(node.probed for node in net.nodes)
+    signal = runner.run(
+        source, args.steps, convert(settings, runner.Config, "command line"), args.seed, on_step, probed
+    )
+    cli.show(args, result, f"Stopped after {result['steps']} steps.")
+    return 128 + signal if signal else 0
+
+
+def check_file(args: argparse.Namespace) -> None:
+    net = parse.read(source_of(args))
+    slips, choices = check.slips(net), check.choices(net)
+    lines = [f"{args.file}:{slip.line}: warning: {slip.text}" for slip in slips]
+    lines += [f"{args.file}: note: {choice}" for choice in choices]
+    document = {"summary": net.summary(), "warnings": [slip._asdict() for slip in slips], "choices": choices}
+    cli.show(args, document, "\n".join([*lines, f"{args.file}: {net.summary()}, no errors."]))
+
+
+def draw_file(args: argparse.Namespace) -> None:
+    svg = draw.draw(parse.read(source_of(args)))
+    if args.out:
+        args.out.write_text(svg, encoding="utf-8")
+    cli.show(args, {"svg": svg}, f"Wrote {args.out}." if args.out else svg)
+
+
+def baud(text: str) -> int:
+    return int(text.upper().removeprefix("B"))
+
+
+def main() -> None:
+    if next((word for word in sys.argv[1:] if word != "--json"), None) in ("check", "draw"):
+        parser = cli.Parser(prog="kv")
+        parser.command("check", check_file, "report errors and likely slips").add_argument("file", type=Path)
+        drawing = parser.command("draw", draw_file, "draw the network as SVG")
+        drawing.add_argument("file", type=Path)
+        drawing.add_argument("-o", "--out", type=Path, metavar="FILE.svg", help="default: standard output")
+        parser.run()
+    parser = cli.Parser(
+        prog="kv",
+        description="Run a hand-written network on a robot.",
+        epilog="Also: `kv check FILE` reports errors and likely slips, and `kv draw FILE` draws the network as SVG.",
+    )
+    parser.add_argument("file", type=Path, metavar="FILE")
+    parser.add_argument("steps", type=cli.whole_number, metavar="STEPS")
+    parser.add_argument("-b", "--baud", type=baud, metavar="B9600", help="default: the model's usual rate")
+    parser.add_argument("-p", "--port", help="a device, socket://HOST:PORT, or sim:// for a virtual robot")
+    parser.add_argument("--model", default="khepera", metavar="NAME")
+    parser.add_argument("--period", type=float, metavar="SECONDS", help="default: as fast as the line allows")
+    parser.add_argument("--max-speed", type=float, metavar="MM_S", help="cap the wheels' speed")
+    parser.add_argument("--seed", type=cli.whole_number, metavar="N", help="makes noise and random weights repeatable")
+    parser.add_argument("--ir-zero-crossing", type=float, metavar="RAW", help="default 500")
+    parser.add_argument("--a-zero-crossover", type=float, metavar="RAW", help="default 250")
+    parser.add_argument("--vision-sample", type=int, metavar="N", help="ask the turret every N steps; default 1")
+    parser.add_argument("--vision-range", choices=("unit", "signed"), help="of V 1 and V 2: 0..1 (default) or -1..1")
+    parser.set_defaults(action=run)
+    parser.run()
