@@ -67,7 +67,7 @@ class Optics(Struct, frozen=True, forbid_unknown_fields=True):
         return f"{self.pixels} pixels over {self.fov_deg:g} degrees, blur {self.blur_deg:g} degrees"
 
 
-OPTICS = {"k213": Optics(64, 36.0, 36 / 64), "paper": Optics(16, 150.0, 9.0)}
+OPTICS = {"k213": Optics(64, 36.0, 36 / 64), "paper": Optics(16, 150.0, 9.0), "epuck": Optics(60, 48.0, 48 / 60)}
 """Of the cameras that are known by name."""
 
 
@@ -84,6 +84,12 @@ class Robot(Struct, frozen=True):
     wheelbase_mm: float
     camera: Optics | None = None
     period_s: float = 0.1
+
+    def units(self, wheels: Wheels) -> tuple[int, int]:
+        """What its motors are sent for these speeds."""
+        unit = self.speed_unit_mm_s
+        limit = int(self.max_speed_mm_s / unit + 1e-9)
+        return round(max(-limit, min(limit, wheels[0] / unit))), round(max(-limit, min(limit, wheels[1] / unit)))
 
 
 class Needs(Struct, frozen=True):

@@ -81,8 +81,10 @@ def address(text: str) -> tuple[str, int]:
     return host.strip("[]") or "127.0.0.1", int(port)
 
 
-def add_source_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE|NAME", help="a controller's file, or a plugin's name")
+def add_source_arguments(parser: argparse.ArgumentParser, optional: bool = False) -> None:
+    parser.add_argument(
+        "file", nargs="?" if optional else None, metavar="FILE|NAME", help="a controller's file, or a plugin's name"
+    )
     parser.add_argument("--preset", metavar="NAME", help="the network that bare bits are meant for")
     parser.add_argument("--option", action="append", default=[], metavar="KEY=VALUE", help="an option of the plugin")
     parser.add_argument("--force", action="store_true", help="accept a genome evolved for other optics")

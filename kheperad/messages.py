@@ -1,13 +1,15 @@
 """The control protocol: JSON-RPC 2.0, one message per line. A request's class is named after its method."""
 
 from enum import StrEnum
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
-from kheperad.api import Reading, Robot, Sensor, Source, Wheels
+from kheperad.api import Needs, Reading, Robot, Sensor, Source, Wheels
 from kheperad.errors import KheperaError
 from kheperad.fitness import TOP_SPEED_MM_S, FitnessName
+from kheperad.protocol.calibration import Calibration
+from kheperad.protocol.gripper import ARM_DOWN, ARM_UP
 
 MAX_MESSAGE_BYTES = 12 * 2**20
 MAX_TRACED_CYCLES = 6000
@@ -34,7 +36,7 @@ class Refused(KheperaError):
     def __init__(self, kind: str, message: str) -> None:
         super().__init__(message)
         self.kind = kind
-        self.retry = kind in ("busy", "disconnected", "noisy", "unreachable")
+        self.retry = kind in ("battery", "busy", "disconnected", "noisy", "unreachable")
 
 
 class Request(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -74,6 +76,36 @@ class Led(Request, frozen=True):
     on: bool
 
 
+class Gripper(Request, frozen=True):
+    """With no fields it only reads."""
+
+    arm: Annotated[int, Meta(ge=ARM_UP, le=ARM_DOWN)] | None = None
+    jaws: Literal["open", "close"] | None = None
+
+
+class Calibrate(Request, frozen=True):
+    calibration: Calibration | None
+
+
+class Step(Request, frozen=True):
+    """Drive at these speeds, and answer with the next tick's readings."""
+
+    holder: str
+    """Any word. While its lease lasts, steps with another are refused."""
+    wheels_mm_s: Wheels
+    needs: Needs = Needs(("proximity",))
+    lease_s: Annotated[float, Meta(gt=0, le=2)] = 0.25
+    """The motors stop unless the next step comes this soon after the answer."""
+    top_speed_mm_s: Annotated[float, Meta(gt=0, le=10000)] = TOP_SPEED_MM_S
+    operator_mark: str | None = None
+
+
+class Release(Request, frozen=True):
+    """Ends a lease, and stops the motors."""
+
+    holder: str
+
+
 class Evaluate(Request, frozen=True):
     source: Source
     epochs: Annotated[int, Meta(ge=1, le=1000)] = 2
@@ -111,6 +143,10 @@ class Status(Struct, frozen=True):
     port: str
     baud: int
     robot: Robot
+    battery: float | None
+    battery_unit: str | None
+    battery_low: bool
+    calibrated: bool
     realtime: bool
     overruns: int
     link_errors: dict[str, int]
@@ -120,6 +156,34 @@ class Status(Struct, frozen=True):
     """About the loaded controller."""
     operator_mark: str
     version: str
+
+
+class Grip(Struct, frozen=True):
+    arm: int
+    jaws: int
+    holds_something: bool
+    resistivity: int
+
+
+class Observation(Struct, frozen=True):
+    tick: int
+    reading: Reading
+    speeds_mm_s: Wheels | None
+    """None if they cannot be true."""
+    sensors: dict[Sensor, tuple[int, ...]]
+    """As the robot sent them."""
+
+
+class Keyframe(Struct, omit_defaults=True):
+    """What it takes to run the controller again from this step on."""
+
+    source: Source | None
+    """None if its file is too large to repeat."""
+    seed: int
+    robot: Robot
+    needs: Needs
+    is_reset: bool = False
+    snapshot: bytes | None = None
 
 
 class Frame(Struct, omit_defaults=True):
@@ -138,6 +202,9 @@ class Frame(Struct, omit_defaults=True):
     """What was sent to the motors, after rounding and the speed cap."""
     reading: Reading | None = None
     """What the controller was given, if it took a step."""
+    step: int | None = None
+    """How many steps it had taken before."""
+    keyframe: Keyframe | None = None
     answer: Wheels | None = None
     telemetry: dict[str, Any] = {}
     lateness_s: float = 0.0
@@ -149,6 +216,8 @@ class Frame(Struct, omit_defaults=True):
 
 class Cycle(Struct, frozen=True):
     sensors: dict[Sensor, tuple[int, ...]]
+    proximity: float | None
+    """The highest reading, calibrated, from 0 to 1."""
     command_mm_s: Wheels | None
     speeds_mm_s: Wheels | None
     """Measured after the command took effect. None if the cycle was left out."""
@@ -174,3 +243,5 @@ class Evaluation(Struct, frozen=True):
     robot_s: float
     """Robot time, with resets and repeats."""
     max_speed_mm_s: float
+    speeds_from: Literal["encoders", "set-points, and zero when infrared shows contact"]
+    battery: float | None = None

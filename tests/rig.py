@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import shutil
+import socket
 import subprocess
 import sys
 import tempfile
@@ -28,6 +29,16 @@ def until(condition, timeout_s=60.0, pause_s=0.01):
         assert time.monotonic() < give_up, f"still false after {timeout_s} s"
         time.sleep(pause_s)
     return value
+
+
+def fetch(url):
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, timeout=10) as response:
+        return response.read().decode()
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
 
 
 def scripted(**options):
@@ -86,7 +97,7 @@ class Robot:
 
 
 class Daemon:
-    def __init__(self, rig, port, flags, name, config, wait, popen):
+    def __init__(self, rig, port, flags, name, config, wait, popen, prefix):
         self._rig = rig
         self.socket, self.state_dir = rig.folder / f"{name}.sock", rig.folder / f"{name}-state"
         self.log = rig.folder / f"{name}.log"
@@ -96,7 +107,7 @@ class Daemon:
         with self.log.open("ab") as log:
             streams = {"stdout": subprocess.PIPE, "stderr": log} | popen
             self.process = rig.spawn(
-                "kheperad", "--json", "--config", settings, "--port", port, *where, *flags, **streams
+                *prefix, "kheperad", "--json", "--config", settings, "--port", port, *where, *flags, **streams
             )
         ready = json.loads(self.process.stdout.readline() or "{}")
         assert "metrics" in ready, self.log.read_text()
@@ -134,9 +145,7 @@ class Daemon:
         return named
 
     def scrape(self):
-        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with opener.open(f"http://{self.metrics_address}/metrics", timeout=10) as response:
-            return response.read().decode()
+        return fetch(f"http://{self.metrics_address}/metrics")
 
     def metric(self, name, **labels):
         samples = (s for family in text_string_to_metric_families(self.scrape()) for s in family.samples)
@@ -178,12 +187,12 @@ class Rig:
     def robot(self, *flags, name="robot"):
         return Robot(self, name, flags)
 
-    def daemon(self, port, *flags, name="daemon", wait=True, popen=None, **config):
-        return Daemon(self, getattr(port, "port", port), flags, name, config, wait, popen or {})
+    def daemon(self, port, *flags, name="daemon", wait=True, popen=None, prefix=(), **config):
+        return Daemon(self, getattr(port, "port", port), flags, name, config, wait, popen or {}, prefix)
 
-    def pair(self, *flags, **config):
-        robot = self.robot(*flags)
-        return robot, self.daemon(robot, free_run="--lockstep" in flags, **config)
+    def pair(self, *flags, name="", **config):
+        robot = self.robot(*flags, name=f"robot{name}")
+        return robot, self.daemon(robot, name=f"daemon{name}", free_run="--lockstep" in flags, **config)
 
     def __enter__(self):
         return self
@@ -207,3 +216,12 @@ def system_program(name):
         pytest.skip(f"{name} is not installed")
     assert path, f"{name} is not installed"
     return path
+
+
+@contextlib.contextmanager
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    quiet = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=system_program("chromium"), args=quiet)

@@ -2,8 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kheperad.daemon.evaluation import plausible
+from kheperad.daemon.evaluation import SpeedCheck
 from kheperad.fitness import explicit, implicit, normalised
+from kheperad.messages import Frame, State
 
 
 @pytest.mark.parametrize(
@@ -22,6 +23,8 @@ def test_no_speed_takes_fitness_out_of_its_range(left, right):
 
 
 def test_a_speed_far_outside_the_recent_commands_is_impossible():
-    commands = [(80, 80), (80, -40)]
-    assert plausible((120, -80), commands, 80) and plausible((0, 0), commands, 80)
-    assert not plausible((800, 80), commands, 80) and not plausible((-48, 0), commands, 80)
+    check = SpeedCheck(80)
+    for command in [(80, 80), (80, -40)]:
+        check.remember(Frame(0, 0, State.EVALUATING, command_mm_s=command))
+    for speeds, credible in {(120, -80): True, (0, 0): True, (800, 80): False, (-48, 0): False}.items():
+        assert check.credible(Frame(0, 0, State.EVALUATING, speeds_mm_s=speeds)) == credible

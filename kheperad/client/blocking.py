@@ -27,10 +27,13 @@ class Client(calls.Methods):
         return next(incoming for incoming in self.incoming() if incoming.id == id_).outcome(result)
 
     def watch(self) -> Iterator[Frame]:
+        return map(msgspec.json.Decoder(Frame).decode, self.watch_json())
+
+    def watch_json(self) -> Iterator[bytes]:
         self.call(Watch(), Status)
         for incoming in self.incoming():
             if incoming.method == "frame":
-                yield msgspec.json.decode(incoming.params, type=Frame)
+                yield bytes(incoming.params)
 
     def incoming(self) -> Iterator[calls.Incoming]:
         while True:

@@ -45,6 +45,10 @@ class Methods:
     estop = Method(messages.Estop, Status)
     clear = Method(messages.Clear, Status)
     led = Method(messages.Led, Status)
+    gripper = Method(messages.Gripper, messages.Grip)
+    calibrate = Method(messages.Calibrate, Status)
+    step = Method(messages.Step, messages.Observation)
+    release = Method(messages.Release, Status)
     evaluate = Method(messages.Evaluate, Evaluation)
 
 

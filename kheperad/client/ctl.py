@@ -1,9 +1,11 @@
 """The `kheperactl` command. What only one subcommand needs is imported there, to keep the rest quick."""
 
 import argparse
+import importlib
 import itertools
 import sys
 from collections.abc import Callable
+from pathlib import Path
 
 import msgspec
 
@@ -23,6 +25,9 @@ def describe(status: Status) -> str:
         "robot": f"{status.robot.model} on {status.port} at {status.baud} baud"
         + ("" if status.connected else ", not connected"),
         "camera": status.robot.camera,
+        "battery": status.battery is not None
+        and f"{status.battery:g} {status.battery_unit}{', low' * status.battery_low}",
+        "infrared": "calibrated" * status.calibrated,
         "last reading": "never" if age_s is None else f"{age_s:.1f} s ago",
         "tick": f"{status.tick}, {status.overruns} overruns, {'real-time' if status.realtime else 'normal'} priority",
         "lateness": f"median {timing.lateness_p50_ms:.3f} ms, p99 {timing.lateness_p99_ms:.3f} ms, "
@@ -71,7 +76,55 @@ def watch(args: argparse.Namespace) -> None:
             show(client.status(), frames)
             return
         for frame in frames:
+            frame.keyframe = None
             print(msgspec.json.encode(frame).decode(), flush=True)
+
+
+def view(args: argparse.Namespace) -> None:
+    import asyncio
+
+    from kheperad.view.server import serve
+
+    asyncio.run(serve(args.socket, args.http_port, lambda url: cli.show(args, {"url": url}, f"Open {url}")))
+
+
+def of_recordings(name: str) -> cli.Action:
+    return lambda args: getattr(importlib.import_module("kheperad.client.recordings"), name)(args)
+
+
+def gripper(args: argparse.Namespace) -> None:
+    with Client(args.socket) as client:
+        grip = client.gripper(args.arm, args.jaws)
+    between = f"something of resistivity {grip.resistivity}" if grip.holds_something else "nothing"
+    cli.show(args, grip, f"arm at {grip.arm}, jaws at {grip.jaws}, {between} between them")
+
+
+def calibrate(args: argparse.Namespace) -> None:
+    from kheperad.client import calibrating
+
+    with Client(args.socket) as client:
+        if args.forget:
+            cli.show(args, client.calibrate(None), "The readings are the robot's own again.")
+            return
+        found = calibrating.calibrate(client)
+    pairs = enumerate(zip(found.floors, found.gains, strict=True))
+    cli.show(args, found, "\n".join(f"sensor {k}: less {floor:.0f}, times {gain:.2f}" for k, (floor, gain) in pairs))
+
+
+def host_files(args: argparse.Namespace) -> None:
+    from kheperad.client.host_files import write_out
+
+    written = write_out(args.directory)
+    cli.show(args, {"files": list(map(str, written))}, f"Wrote {len(written)} files to {args.directory}.")
+
+
+def doctor(args: argparse.Namespace) -> None:
+    from kheperad.client.doctor import diagnose
+
+    diagnosis = diagnose(args.port)
+    cli.show(args, diagnosis, "\n".join(map(str, diagnosis.findings)))
+    if failed := [finding for finding in diagnosis.findings if finding.fatal]:
+        sys.exit(f"kheperactl: {failed[0].topic}: {cli.printable(failed[0].text)}")
 
 
 def show_genome(args: argparse.Namespace) -> None:
@@ -116,6 +169,33 @@ def main() -> None:
 
     watching = command("watch", watch, "follow the robot: a dashboard, or JSON lines when piped")
     watching.add_argument("--ticks", type=cli.positive(int), metavar="N", help="end after so many")
+
+    viewing = command("view", view, "serve a live page, on loopback")
+    viewing.add_argument("--http-port", type=cli.whole_number, default=0, metavar="N", help="default: any free one")
+
+    recording = command("record", of_recordings("record"), "record every tick as MCAP, until Ctrl+C")
+    recording.add_argument("recording", type=Path, metavar="FILE.mcap")
+    recording.add_argument("--seconds", type=cli.positive(float), help="end after so long")
+    recording.add_argument("--csv", type=Path, metavar="FILE.csv", help="export it too")
+    exporting = parser.command("export", of_recordings("export"), "write a recording as CSV; needs no daemon")
+    exporting.add_argument("recording", type=Path, metavar="FILE.mcap")
+    exporting.add_argument("csv", type=Path, metavar="FILE.csv")
+    replaying = parser.command("replay", of_recordings("replay"), "feed a recording to its controller, or another")
+    replaying.add_argument("recording", type=Path, metavar="FILE.mcap")
+    cli.add_source_arguments(replaying, optional=True)
+    replaying.add_argument("--seed", type=cli.whole_number, metavar="N", help="default: the recorded one")
+
+    gripping = command("gripper", gripper, "move or read the gripper turret")
+    gripping.add_argument("--arm", type=int, metavar="N", help="from 165 (up) to 255 (down)")
+    gripping.add_argument("--jaws", choices=["open", "close"])
+    calibrating = command("calibrate", calibrate, "spin the robot beside a wall, and even out its infrared sensors")
+    calibrating.add_argument("--forget", action="store_true", help="drop the calibration; the robot does not move")
+
+    writing = parser.command("host-files", host_files, "write out the systemd units, config, dashboards and examples")
+    writing.add_argument("directory", type=Path, metavar="DIR")
+
+    examining = parser.command("doctor", doctor, "with no daemon running, find the robot and check this host")
+    examining.add_argument("--port", help="default: $KHEPERA_PORT, or the only USB serial adapter")
 
     genome = parser.command("genome", None, "look into a controller's file; needs no daemon")
     cli.add_source_arguments(genome.command("show", show_genome, "print the network readably"))

@@ -30,6 +30,8 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True):
     reply_slack_s: Annotated[float, Meta(gt=0, le=2)] | None = None
     realtime_priority: Annotated[int, Meta(ge=0, le=98)] = 50
     reset: str = "braitenberg"
+    battery_low: Annotated[float, Meta(ge=0)] | None = None
+    recordings_mb: Annotated[float, Meta(ge=0)] = 100.0
 
     def __post_init__(self) -> None:
         try:

@@ -8,7 +8,6 @@ from kheperad.daemon.lease import Lease
 from kheperad.errors import KheperaError
 from kheperad.link.handshake import TRIES, greet, stop_and_drain
 from kheperad.link.scheduler import LinkLost, Scheduler
-from kheperad.protocol.model import UNIVERSAL_STOP
 from kheperad.protocol.readings import Readings
 
 OpenPort = Callable[[asyncio.Protocol], Awaitable[int]]
@@ -23,26 +22,24 @@ class Connection:
         self.line = config.line()
         self.readings = Readings(self.line)
         self.scheduler = Scheduler(self.line.model, self.line.baud, config.slack_s, count_error)
-        self.up = False
 
     async def establish(self) -> None:
-        self.up = False
         if self._failures % FAILURES_PER_OPEN == FAILURES_PER_OPEN - 1:
             self.close()
             await asyncio.sleep(0.05)  # for the guardian to let go
         self._failures += 1
         if self.scheduler.transport is None:
             self._lease.guard(None)
-            self._lease.guard(await self._open_port(self.scheduler), UNIVERSAL_STOP.request)
+            self._lease.guard(await self._open_port(self.scheduler), self.line.model.stop.request)
         try:
             await self._greet()
         except KheperaError as error:
             raise LinkLost(f"{self._config.port}: {error}") from error
-        self._failures, self.up = 0, True
+        self._failures = 0
 
     async def _greet(self) -> None:
         heard = self.scheduler.bytes_received
-        if not await stop_and_drain(self.scheduler):
+        if not await stop_and_drain(self.scheduler, self.line.model.stop):
             what = "no reply" if self.scheduler.bytes_received == heard else "unreadable replies"
             raise LinkLost(
                 f"{what} at {self.line.baud} baud. Check the robot's power, cable and mode jumpers, "
@@ -50,7 +47,7 @@ class Connection:
             )
         self._lease.release()
         self.line = await greet(self.scheduler, self._config.line(), self._config.camera == "auto")
-        self.readings = Readings(self.line)
+        self.readings = Readings(self.line, self.readings.calibration)
 
     @property
     def trouble(self) -> str | None:
@@ -63,9 +60,8 @@ class Connection:
 
     async def stop(self) -> None:
         """Returns once the robot has confirmed."""
-        stop = self.line.model.stop if self.up else UNIVERSAL_STOP
         for _ in range(TRIES):
-            if await self.scheduler.stop(stop) is not None:
+            if await self.scheduler.stop(self.line.model.stop) is not None:
                 self._lease.release()
                 return
         raise self.lost("the robot does not confirm a stop.")

@@ -9,6 +9,7 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 
 from kheperad.daemon import rpc
+from kheperad.daemon.controllers import Driver
 from kheperad.daemon.core import Daemon
 from kheperad.errors import KheperaError
 from kheperad.link.holders import listener
@@ -95,6 +96,8 @@ class Session:
     async def _watch(self) -> Status:
         self._daemon.loop.watchers += not self.watching
         self.watching = True
+        if isinstance(pilot := self._daemon.loop.pilot, Driver):
+            pilot.want_keyframe()
         return await self._daemon.status()
 
     @property

@@ -2,43 +2,53 @@
 
 import asyncio
 import contextlib
+import functools
 import secrets
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 import structlog
+from msgspec.structs import replace
 
 from kheperad import __version__
 from kheperad.api import Sensor, Source
 from kheperad.daemon.config import Config
 from kheperad.daemon.connection import Connection, OpenPort
 from kheperad.daemon.controllers import Driver, Fault
+from kheperad.daemon.devices import Devices
 from kheperad.daemon.evaluation import Evaluator
 from kheperad.daemon.latch import Latch
 from kheperad.daemon.lease import Lease, SpawnGuard
 from kheperad.daemon.loop import LAPSED, Loop
-from kheperad.daemon.stall import StallClock
 from kheperad.daemon.states import States
+from kheperad.daemon.stepper import Stepper
 from kheperad.daemon.tally import Tally
 from kheperad.daemon.ticker import Ticker
 from kheperad.daemon.workers import SpawnWorker, Worker
-from kheperad.link.handshake import insist
 from kheperad.link.scheduler import LinkLost
 from kheperad.messages import (
     MAX_TRACED_CYCLES,
+    Calibrate,
     Clear,
     Estop,
     Evaluate,
     Evaluation,
     Frame,
+    Grip,
+    Gripper,
     Led,
     Load,
+    Observation,
     Refused,
+    Release,
     Start,
     State,
     Status,
     StatusRequest,
+    Step,
     Stop,
 )
 
@@ -53,13 +63,13 @@ class Host:
     spawn_worker: SpawnWorker
     spawn_guard: SpawnGuard
     spin_until: Callable[[float], None]
-    latch: Latch | None = None
+    state_dir: Path | None = None
 
 
 class Daemon:
     def __init__(self, config: Config, host: Host) -> None:
         self.config, self._host = config, host
-        self.tally = Tally()
+        self.tally = Tally(config.period_s)
         self.observers: list[Callable[[Frame], None]] = [self.tally.frame]
         self.realtime = False
         self.driver: Driver | None = None
@@ -67,8 +77,12 @@ class Daemon:
         self.connection = Connection(config, host.open_port, self._lease, self.tally.link_error)
         ticker = Ticker(config.period_s, host.spin_until)
         self.loop = Loop(config, self.connection, self._lease, ticker, self._publish)
-        estopped = host.latch is not None and host.latch.is_set()
-        self.states = States(self.loop, self.connection, estopped, self._state_changed)
+        self._latch = Latch(host.state_dir) if host.state_dir else None
+        estopped = self._latch is not None and self._latch.is_set()
+        self.states = States(self.loop, self.connection, self.tally, estopped, self._state_changed)
+        self.devices = Devices(self.connection, self.states, ticker, config.battery_low, host.state_dir)
+        self.observers.append(self.devices.frame)
+        self._stepper: Stepper | None = None
         self._spare: Worker | None = host.spawn_worker(self._worker_died)
         self._spare_lock = asyncio.Lock()
         self._latch_lock = asyncio.Lock()
@@ -78,7 +92,7 @@ class Daemon:
         self._run: asyncio.Future[None] | None = None
 
     async def status(self, request: StatusRequest | None = None) -> Status:
-        last = self.loop.last_reading
+        last, battery = self.loop.last_reading, self.connection.line.model.battery
         return Status(
             state=self.states.state,
             controller=self._controller_name(),
@@ -89,6 +103,10 @@ class Daemon:
             port=str(self.config.port),
             baud=self.connection.line.baud,
             robot=self.loop.robot,
+            battery=self.devices.battery,
+            battery_unit=battery.unit if battery else None,
+            battery_low=self.devices.battery_is_low,
+            calibrated=self.connection.readings.calibration is not None,
             realtime=self.realtime,
             overruns=self.loop.ticker.overruns,
             link_errors=dict(self.tally.link_errors),
@@ -106,9 +124,10 @@ class Daemon:
             self._refuse_unless_free()
         mark = self._operator_mark
         async with self._spare_worker() as worker:
-            also: list[Sensor] = ["speeds"] if self.config.stall_s else []
+            also = self.loop.motion_sensors if self.config.stall_s else ()
             driver = await self._build(worker, "main", request.source, also, request.seed)
             if request.start:
+                self._refuse_if_evaluating()
                 self._refuse_unless_free(mark)
             self._spare, self.driver = self.driver.worker if self.driver else None, driver
             log.info("loaded", controller=request.source.name, seed=driver.seed)
@@ -117,7 +136,7 @@ class Daemon:
             elif request.start:
                 self._operator_mark = secrets.token_hex(4)
                 driver.fit(self.connection.line, self.config.paced_period_s)
-                self._run = self.states.move(State.RUNNING, lambda: self._drive(steps))
+                self._stepper, self._run = None, self.states.move(State.RUNNING, lambda: self._drive(steps))
             elif self.states.state is State.FAULT:
                 self.states.halt(State.IDLE, "")
         return await self.status()
@@ -157,10 +176,56 @@ class Daemon:
         return await self.status()
 
     async def led(self, request: Led) -> Status:
-        command = self.connection.line.model.led(request.index, request.on)
-        if not self.states.connected or await insist(self.connection.scheduler, command) is None:
-            raise Refused("disconnected", f"the robot did not confirm `{command}`.")
+        await self.devices.led(request)
         return await self.status()
+
+    async def gripper(self, request: Gripper) -> Grip:
+        return await self.devices.gripper(request)
+
+    async def calibrate(self, request: Calibrate) -> Status:
+        await self.devices.calibrate(request)
+        return await self.status()
+
+    async def step(self, request: Step) -> Observation:
+        stepper = self._leased_to(request.holder) or self._begin_steps(request)
+        if stepper.busy:
+            raise Refused("busy", "the last step is not answered yet.")
+        assert self._run is not None
+        run, observation = self._run, stepper.submit(request)
+        try:
+            await asyncio.wait(list[asyncio.Future[Any]]([run, observation]), return_when=asyncio.FIRST_COMPLETED)
+        except asyncio.CancelledError:
+            self._end_steps(request.holder, "the stepping client went away.")
+            raise
+        if not observation.done():
+            run.result()
+        return observation.result()
+
+    async def release(self, request: Release) -> Status:
+        if self._end_steps(request.holder, ""):
+            return await self._stopped()
+        return await self.status()
+
+    def _leased_to(self, holder: str | None = None) -> Stepper | None:
+        if self._run is None or self._run.done() or self._stepper is None:
+            return None
+        return self._stepper if holder in (None, self._stepper.holder) else None
+
+    def _begin_steps(self, request: Step) -> Stepper:
+        self._refuse_if_evaluating()
+        self._refuse_unless_free(request.operator_mark, after_fault=False)
+        self._refuse_if_battery_low()
+        expired = "the next step did not come in time."
+        stepper = Stepper(self.loop, request, functools.partial(self._end_steps, request.holder, expired))
+        needs = replace(request.needs, sensors=request.needs.sensors + self.loop.motion_sensors, motors=True)
+        stepper.plan = self.connection.line.plan(needs, (), self.config.paced_period_s)
+        self._stepper, self._run = stepper, self.states.move(State.EVALUATING, stepper.run)
+        return stepper
+
+    def _end_steps(self, holder: str, reason: str) -> bool:
+        if leased := self._leased_to(holder) is not None:
+            self.states.halt(State.IDLE, reason)
+        return leased
 
     async def evaluate(self, request: Evaluate) -> Evaluation:
         """Cancelling this, as happens when its client goes away, stops the robot."""
@@ -171,19 +236,29 @@ class Daemon:
         mark, self._evaluating = self._operator_mark, request.source.name
         try:
             async with self._spare_worker() as worker:
-                also: list[Sensor] = ["speeds", "proximity"] if request.trace else ["speeds"]
+                await self.devices.read_battery()
+                self._refuse_if_battery_low()
+                battery, motion = self.devices.battery, self.loop.motion_sensors
+                also: tuple[Sensor, ...] = (*motion, "proximity") if request.trace else motion
                 driver = await self._build(worker, "main", request.source, also, request.seed)
-                reset = await self._build(worker, "reset", Source(self.config.reset), ["speeds"], 0)
+                reset = await self._build(worker, "reset", Source(self.config.reset), motion, 0)
                 self._refuse_unless_free(mark, after_fault=False)
                 evaluator = Evaluator(self.loop, request, driver, reset, self.tally.link_error)
-                result: Evaluation = await self.states.move(State.EVALUATING, evaluator.run)
+                outcome = self.states.move(State.EVALUATING, evaluator.run)
+                outcome.add_done_callback(self._evaluation_ended)
+                result: Evaluation = replace(await outcome, battery=battery)
         finally:
             self._evaluating = None
             if self.states.state is State.EVALUATING:
                 self.states.halt(State.IDLE, "the evaluating client went away.")
-        self.tally.evaluated(result)
         log.info("evaluated", controller=result.controller, fitness=round(result.fitness, 4))
         return result
+
+    def _evaluation_ended(self, outcome: "asyncio.Future[Evaluation]") -> None:
+        if outcome.cancelled() or outcome.exception():
+            self.tally.evaluations["failed"] += 1
+        else:
+            self.tally.evaluated(outcome.result())
 
     async def close(self) -> bool:
         """Whether the robot confirmed its stop. If not, the guardian goes on trying."""
@@ -200,14 +275,16 @@ class Daemon:
         return confirmed
 
     async def _drive(self, steps: int | None) -> None:
-        stall, taken = StallClock(self.loop.robot), 0
+        taken = 0
         while steps is None or taken < steps:
             await self.loop.wake(moving=True)
             assert self.driver is not None
             frame = await self.loop.tick(self.driver)
             taken += frame.reading is not None
-            if self.config.stall_s and stall.stalled_s(frame) >= self.config.stall_s:
-                raise Fault(f"the wheels stalled for {self.config.stall_s:g} s. Free the robot, then `start`.")
+            if self.config.stall_s and self.tally.stalled_s >= self.config.stall_s:
+                raise Fault(
+                    f"the wheels stalled for {self.config.stall_s:g} s. Free the robot, then `start`.", cause="stall"
+                )
 
     @contextlib.asynccontextmanager
     async def _spare_worker(self) -> AsyncIterator[Worker]:
@@ -235,6 +312,12 @@ class Daemon:
     def _refuse_if_evaluating(self) -> None:
         if self._evaluating is not None:
             raise Refused("busy", f"the robot is busy evaluating {self._evaluating}.")
+        if self._leased_to():
+            raise Refused("busy", "the robot is busy with a stepping client.")
+
+    def _refuse_if_battery_low(self) -> None:
+        if self.devices.battery_is_low:
+            raise Refused("battery", "the battery is low. Charge it.")
 
     def _refuse_unless_free(self, mark: str | None = None, after_fault: bool = True) -> None:
         state = self.states.state
@@ -257,8 +340,8 @@ class Daemon:
     async def _store_latch(self) -> None:
         async with self._latch_lock:
             try:
-                if self._host.latch:
-                    await asyncio.to_thread(self._host.latch.store, self.states.estopped)
+                if self._latch:
+                    await asyncio.to_thread(self._latch.store, self.states.estopped)
             except OSError as error:
                 self.tally.dropped["state"] += 1
                 raise Refused("storage", f"done, but it may not outlast a restart: {error}") from error
@@ -269,7 +352,7 @@ class Daemon:
 
     def _controller_name(self) -> str | None:
         if self.states.state is State.EVALUATING:
-            return self._evaluating
+            return self._stepper.name if self._stepper and self._leased_to() else self._evaluating
         return self.driver.source.name if self.driver else None
 
     def _publish(self, frame: Frame) -> None:
@@ -286,7 +369,7 @@ class Daemon:
 
     def _lease_lapsed(self) -> None:
         if self.states.state.moves:
-            self.states.fault(Fault(LAPSED))
+            self.states.fault(Fault(LAPSED, cause="guardian"))
 
     def _guardian_died(self) -> None:
         log.error("the guardian died, and was replaced")

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 from kheperad.api import Wheels
 from kheperad.daemon.controllers import Driver
@@ -15,11 +15,21 @@ MOST_REPEATS = 2
 COMMANDS_REMEMBERED = 5
 
 
-def plausible(speeds: Wheels, commands: Iterable[Wheels], top_speed_mm_s: float) -> bool:
-    """Whether each wheel is within half the top speed of the span of zero and its recent commands."""
-    spans = zip((0.0, 0.0), *commands, strict=True)
-    margin = top_speed_mm_s / 2
-    return all(min(span) - margin <= speed <= max(span) + margin for speed, span in zip(speeds, spans, strict=True))
+class SpeedCheck:
+    def __init__(self, top_speed_mm_s: float) -> None:
+        self._margin = top_speed_mm_s / 2
+        self._commands: deque[Wheels] = deque(maxlen=COMMANDS_REMEMBERED)
+
+    def credible(self, frame: Frame) -> bool:
+        """Whether each wheel is within half the top speed of the span of zero and its recent commands."""
+        spans = zip((0.0, 0.0), *self._commands, strict=True)
+        return frame.speeds_mm_s is not None and all(
+            min(span) - self._margin <= speed <= max(span) + self._margin
+            for speed, span in zip(frame.speeds_mm_s, spans, strict=True)
+        )
+
+    def remember(self, frame: Frame) -> None:
+        self._commands.append(frame.command_mm_s or (0.0, 0.0))
 
 
 class Evaluator:
@@ -28,7 +38,7 @@ class Evaluator:
     ) -> None:
         self._loop, self._request, self._driver, self._reset = loop, request, driver, reset
         self._count_error = count_error
-        self._commands: deque[Wheels] = deque(maxlen=COMMANDS_REMEMBERED)
+        self._check = SpeedCheck(request.top_speed_mm_s)
         self._ticks = 0
 
     async def run(self) -> Evaluation:
@@ -36,7 +46,12 @@ class Evaluator:
         epochs = [await self._sound_epoch(seed + index) for index in range(self._request.epochs)]
         fitness = sum(epoch.fitness * epoch.cycles for epoch in epochs) / sum(epoch.cycles for epoch in epochs)
         name, robot_s = self._driver.source.name, self._ticks * robot.period_s
-        return Evaluation(fitness, epochs, self._request.fitness, name, seed, robot_s, robot.max_speed_mm_s)
+        return Evaluation(
+            *(fitness, epochs, self._request.fitness, name, seed, robot_s, robot.max_speed_mm_s),
+            "set-points, and zero when infrared shows contact"
+            if "proximity" in self._loop.motion_sensors
+            else "encoders",
+        )
 
     async def _sound_epoch(self, seed: int) -> Epoch:
         cycles = self._cycles(self._request.seconds)
@@ -69,9 +84,8 @@ class Evaluator:
         await self._loop.wake(moving=True)
         frame = await self._loop.tick(driver)
         self._ticks += 1
-        speeds = frame.speeds_mm_s
-        credible = speeds is not None and plausible(speeds, self._commands, self._request.top_speed_mm_s)
-        self._commands.append(frame.command_mm_s or (0.0, 0.0))
+        credible = self._check.credible(frame)
+        self._check.remember(frame)
         return frame, credible
 
     async def _run_reset(self) -> int:
@@ -87,6 +101,7 @@ class Evaluator:
         total, scored, missing, trace = 0.0, 0, 0, []
         frame, _ = await self._tick(self._driver)
         for cycle in range(1, cycles + 1):
+            nearest = max(self._loop.proximity()) if "proximity" in frame.sensors else None
             after, credible = await self._tick(self._driver if cycle < cycles else None)
             if after.speeds_mm_s is None:
                 missing += 1
@@ -96,7 +111,7 @@ class Evaluator:
             else:
                 self._count_error("implausible")
             if self._request.trace:
-                trace.append(Cycle(frame.sensors, frame.command_mm_s, after.speeds_mm_s if credible else None))
+                trace.append(Cycle(frame.sensors, nearest, frame.command_mm_s, after.speeds_mm_s if credible else None))
             frame = after
         implausible = cycles - scored - missing
         return Epoch(total / max(scored, 1), scored, missing, implausible, repeats, reset_cycles, trace)

@@ -6,6 +6,7 @@ import functools
 import gc
 import signal
 from collections.abc import AsyncIterator, Awaitable
+from pathlib import Path
 from typing import Any
 
 import structlog
@@ -13,7 +14,6 @@ from msgspec.structs import replace
 
 from kheperad.daemon.config import Config
 from kheperad.daemon.core import Daemon, Host
-from kheperad.daemon.latch import Latch
 from kheperad.daemon.lease import GuardProcess
 from kheperad.daemon.workers import WorkerProcess
 from kheperad.eventloop import spin_until, take_realtime
@@ -28,7 +28,7 @@ log = structlog.get_logger()
 
 
 @contextlib.asynccontextmanager
-async def hosted(config: Config, latch: Latch | None = None) -> AsyncIterator[Daemon]:
+async def hosted(config: Config, state_dir: Path | None = None) -> AsyncIterator[Daemon]:
     port, line = config.port or default_port(), config.line()
     config = replace(config, port=port)
     async with contextlib.AsyncExitStack() as stack:
@@ -38,7 +38,7 @@ async def hosted(config: Config, latch: Latch | None = None) -> AsyncIterator[Da
         stack.enter_context(claim(port))
         opener = functools.partial(open_port, port, line.baud, line.model.stop_bits)
         guard = functools.partial(GuardProcess, config.realtime_priority)
-        daemon = Daemon(config, Host(opener, WorkerProcess, guard, spin_until, latch))
+        daemon = Daemon(config, Host(opener, WorkerProcess, guard, spin_until, state_dir))
         try:
             daemon.realtime = config.realtime_priority > 0 and take_realtime(config.realtime_priority)
             gc.freeze()  # a full collection of all that is imported takes 10 ms

@@ -8,7 +8,8 @@ from collections.abc import Callable, Sequence
 from kheperad.api import Needs, Robot, Sensor, Wheels
 from kheperad.daemon.config import Config
 from kheperad.daemon.connection import Connection
-from kheperad.daemon.controllers import STEP_TIMEOUT_S, Driver, Fault
+from kheperad.daemon.contact import Contact
+from kheperad.daemon.controllers import Fault, Pilot
 from kheperad.daemon.jobs import Result
 from kheperad.daemon.lease import Lease
 from kheperad.daemon.spare import SpareReads
@@ -43,6 +44,7 @@ class Loop:
         self.ticker = ticker
         self.ticks = 0
         self.last_reading: float | None = None
+        self.pilot: Pilot | None = None
         self.watchers = 0
         self.telemetry = False
         self.resting_needs = Needs(("proximity", "speeds"))
@@ -53,10 +55,12 @@ class Loop:
         line, config = self._connection.line, self._config
         self.robot: Robot = line.model.robot(line.optics, config.period_s, config.max_speed_mm_s)
         self._resting = line.plan(self.resting_needs, (), None)
+        self.motion_sensors = line.model.motion_sensors
+        self._contact = None if line.model.measures_speeds else Contact(self.robot)
         self._misses.clear()
 
     async def stop(self) -> None:
-        self._command = (0, 0)
+        self._command, self._sensors = (0, 0), {}
         await self._connection.stop()
 
     async def wake(self, moving: bool) -> None:
@@ -69,33 +73,37 @@ class Loop:
         await self.wake(moving=False)
         return await self.tick(None)
 
-    async def tick(self, driver: Driver | None) -> Frame:
-        """Follows `wake`. With no driver the motors get a stop."""
-        plan = driver.plan if driver else self._resting
-        frame = Frame(self.ticks + 1, time.time(), State.IDLE, driver.source.name if driver else None)
-        if driver:
-            self._lease.hold(self._config.period_s + plan.worst_s + STEP_TIMEOUT_S)
-        reads = plan.reads(driver.ticks if driver else 0)
+    async def tick(self, pilot: Pilot | None) -> Frame:
+        """Follows `wake`. With no pilot the motors get a stop."""
+        plan = pilot.plan if pilot else self._resting
+        if pilot:
+            self._lease.hold(self._config.period_s + plan.worst_s + pilot.patience_s)
+        frame = Frame(self.ticks + 1, time.time(), State.IDLE, pilot.name if pilot else None, sensors=self._sensors)
+        reads = plan.reads(pilot.ticks if pilot else 0)
         asked = self._ask(reads + plan.afterwards)
         try:
-            whole = await self._collect(asked[: len(reads)])
+            whole = await self._collect(asked[: len(reads)], frame)
             sensed = self._clock()
-            thinking = self._think(driver, frame) if driver and whole else None
-            await self._collect(asked[len(reads) :])
+            thinking = self._think(pilot, frame) if pilot and whole else None
+            await self._collect(asked[len(reads) :], frame)
             self._tally("the sensors", whole)
-            if driver and thinking and (result := await self._answer(driver, thinking)):
-                frame.answer, frame.telemetry = result.wheels, result.telemetry
-                self._command = self._units(result.wheels)
-            elif not driver:
+            if pilot is None:
                 self._command = (0, 0)
+            elif thinking:
+                await self._take_answer(pilot, thinking, frame)
             thought = self._clock()
             if plan.needs.motors:
                 await self._drive(frame)
+        except Fault:
+            self._record(frame, plan, self._clock(), self._clock())  # a replay needs the reading that it failed on
+            raise
         finally:
             for _, reply in asked:
                 reply.cancel()
             self.ticker.done()
         self._record(frame, plan, sensed, thought)
+        if self.watchers and not self._config.free_run:
+            self._spare.ask(self._scheduler, self._connection.line, plan, self.ticker.deadline + self._config.period_s)
         return frame
 
     def _ask(self, reads: Sequence[Read]) -> Asked:
@@ -107,7 +115,7 @@ class Loop:
             for index, read in enumerate(reads)
         ]
 
-    async def _collect(self, asked: Asked) -> bool:
+    async def _collect(self, asked: Asked, frame: Frame) -> bool:
         whole = True
         for read, reply in asked:
             values = await reply
@@ -116,7 +124,17 @@ class Loop:
                 whole = False
             else:
                 self._store(read, values)
+        if frame.speeds_mm_s is None and all(sensor in self._sensors for sensor in self.motion_sensors):
+            frame.speeds_mm_s = self._speeds()
         return whole
+
+    def _speeds(self) -> Wheels:
+        (left, right), unit = self._sensors["speeds"], self.robot.speed_unit_mm_s
+        told = left * unit, right * unit
+        return self._contact.speeds(told, self.proximity()) if self._contact else told
+
+    def proximity(self) -> tuple[float, ...]:
+        return self._connection.readings.proximity()
 
     def _store(self, read: Read, values: Values) -> None:
         self.last_reading = self._clock()
@@ -127,27 +145,28 @@ class Loop:
         if self._misses[what] >= MISSES or self._connection.trouble:
             raise self._connection.lost(f"no good reply from {what} in {MISSES} ticks in a row.")
 
-    def _think(self, driver: Driver, frame: Frame) -> "asyncio.Future[Result] | None":
-        if driver.ticks == 0:
-            driver.since = self.ticker.deadline - 1e-6
-        driver.ticks += 1
-        reading = self._connection.readings.reading(driver.needs, self._clock(), driver.since)
-        thinking = driver.step(reading, self.telemetry or self.watchers > 0, False) if reading else None
+    def _think(self, pilot: Pilot, frame: Frame) -> "asyncio.Future[Result] | None":
+        if pilot.ticks == 0:
+            pilot.since = self.ticker.deadline - 1e-6
+        pilot.ticks += 1
+        self.pilot = pilot
+        reading = self._connection.readings.reading(pilot.plan.needs, self._clock(), pilot.since)
+        thinking = pilot.step(frame, reading, self.telemetry or self.watchers > 0) if reading else None
         frame.reading = reading if thinking else None
         return thinking
 
-    async def _answer(self, driver: Driver, thinking: "asyncio.Future[Result]") -> Result | None:
-        """None if it is too late to send in this tick. The motors then keep their last command."""
+    async def _take_answer(self, pilot: Pilot, thinking: "asyncio.Future[Result]", frame: Frame) -> None:
+        """If it is too late to send in this tick, the motors keep their last command."""
         if self._config.free_run:
-            return driver.check(await thinking)
-        if not thinking.done():
+            await thinking
+        elif not thinking.done():
             await asyncio.wait([thinking], timeout=self.ticker.deadline + self._config.period_s * 0.85 - self._clock())
-        return driver.check(thinking.result()) if thinking.done() else None
-
-    def _units(self, wheels: Wheels) -> tuple[int, int]:
-        unit = self.robot.speed_unit_mm_s
-        limit = int(self.robot.max_speed_mm_s / unit + 1e-9)
-        return round(max(-limit, min(limit, wheels[0] / unit))), round(max(-limit, min(limit, wheels[1] / unit)))
+        if thinking.done():
+            result = pilot.check(thinking.result())
+            frame.answer, frame.telemetry = result.wheels, result.telemetry
+            if frame.keyframe:
+                frame.keyframe.snapshot = result.snapshot
+            self._command = self.robot.units(result.wheels)
 
     async def _drive(self, frame: Frame) -> None:
         left, right = self._command
@@ -155,7 +174,7 @@ class Loop:
         overlap = self._config.free_run and frame.reading is not None  # the next step's first read goes right behind
         reply = await self._scheduler.ask(command, may_write=self._may_drive, overlap=overlap)
         if self._lease.lapsed and self._command != (0, 0):
-            raise Fault(LAPSED)
+            raise Fault(LAPSED, cause="guardian")
         self._tally("the motors", reply is not None and not (overlap and self._scheduler.unconfirmed > 1))
         frame.command_mm_s = left * self.robot.speed_unit_mm_s, right * self.robot.speed_unit_mm_s
 
@@ -166,9 +185,7 @@ class Loop:
     def _record(self, frame: Frame, plan: Plan, sensed: float, thought: float) -> None:
         self.ticks += 1
         started = max(self.ticker.started, self.ticker.deadline)
-        frame.sensors, self._sensors = self._sensors, {}
-        if speeds := frame.sensors.get("speeds"):
-            frame.speeds_mm_s = speeds[0] * self.robot.speed_unit_mm_s, speeds[1] * self.robot.speed_unit_mm_s
+        self._sensors = {}
         frame.lateness_s = started - self.ticker.deadline
         frame.sense_s, frame.think_s, frame.act_s = (
             sensed - started,
@@ -178,6 +195,3 @@ class Loop:
         if frame.answer is not None and plan.needs.motors:
             frame.sense_to_act_s = self._sent - sensed
         self._publish(frame)
-        if self.watchers and not self._config.free_run:
-            next_deadline = self.ticker.deadline + self._config.period_s
-            self._spare.ask(self._scheduler, self._connection.line, plan, next_deadline)

@@ -10,10 +10,10 @@ import structlog
 
 from kheperad import __version__, cli, eventloop, paths
 from kheperad.daemon import control
+from kheperad.daemon.blackbox import Blackbox
 from kheperad.daemon.config import DEFAULT_METRICS, Config, load_config
 from kheperad.daemon.core import Daemon
 from kheperad.daemon.host import SIGNALS, first_of, hosted, signalled
-from kheperad.daemon.latch import Latch
 from kheperad.daemon.logs import logging_to_stderr
 from kheperad.daemon.metrics import Metrics
 from kheperad.daemon.notify import Notifier
@@ -36,7 +36,12 @@ async def serve(config: Config, args: argparse.Namespace) -> None:
         listening = stack.enter_context(control.bind(socket_path))
         stack.callback(socket_path.unlink, missing_ok=True)
         state_dir.mkdir(parents=True, exist_ok=True)
-        daemon = await stack.enter_async_context(hosted(config, Latch(state_dir)))
+        last_words = await stack.enter_async_context(contextlib.AsyncExitStack())  # for after the robot is stopped
+        daemon = await stack.enter_async_context(hosted(config, state_dir))
+        blackbox = Blackbox(state_dir / "faults", config.recordings_mb, daemon.tally)
+        daemon.observers.append(blackbox.frame)
+        daemon.states.crashed.add_done_callback(lambda _: blackbox.save("crash"))
+        last_words.push_async_callback(blackbox.close)
         sink.on_drop = lambda: daemon.tally.dropped.update(["log_lines"])
         metrics = metrics_address and await _serve_metrics(daemon, metrics_address, chosen=bool(config.metrics))
         await first_of(daemon.states.settled.wait(), asyncio.sleep(1), ended)  # so a first `start` finds the robot
@@ -92,7 +97,7 @@ def main() -> None:
     parser.add_argument("--port", help="a device, socket://HOST:PORT, or sim:// for a virtual robot")
     parser.add_argument("--baud", type=int, metavar="N", help="default: the model's usual rate")
     parser.add_argument("--model", metavar="NAME", help=f"one of {', '.join(MODELS)}; default khepera")
-    parser.add_argument("--camera", metavar="NAME", help="auto (the default), none, k213 or paper")
+    parser.add_argument("--camera", metavar="NAME", help="auto (the default), none, k213, paper or epuck")
     parser.add_argument("--socket", metavar="PATH", help="the control socket")
     parser.add_argument("--metrics", metavar="HOST:PORT", help=f"or off; default {DEFAULT_METRICS}")
     parser.add_argument("--state-dir", metavar="DIR")

@@ -11,19 +11,27 @@ from kheperad.protocol.plan import Line, Plan, Read
 WATCHED_PIXELS = 16
 
 
+def _unplanned(line: Line, plan: Plan) -> list[Read]:
+    planned = {*plan.needs.sensors, *(read.sensor for read in plan.afterwards)}
+    reads = [line.reads(sensor)[0] for sensor in ("proximity", "ambient", "counters") if sensor not in planned]
+    if line.camera and "pixels" not in planned:
+        reads += line.reads("pixels", line.camera.optics.spread(WATCHED_PIXELS))
+    return reads
+
+
 class SpareReads:
     def __init__(self, slack_s: float, store: Callable[[Read, Values], None]) -> None:
         self._slack_s, self._store = slack_s, store
         self._last_served: dict[str, int] = {}
         self._served = 0
+        self._plan: Plan | None = None
+        self._reads: list[Read] = []
 
     def ask(self, scheduler: Scheduler, line: Line, plan: Plan, next_deadline: float) -> None:
         """Whatever has waited longest goes first, and only if even its timeout ends before the next tick."""
-        planned = {*plan.needs.sensors, *(read.sensor for read in plan.afterwards)}
-        reads = [line.reads(sensor)[0] for sensor in ("proximity", "ambient", "counters") if sensor not in planned]
-        if line.camera and "pixels" not in planned:
-            reads += line.reads("pixels", line.camera.optics.spread(WATCHED_PIXELS))
-        for read in sorted(reads, key=lambda read: self._last_served.get(read.sensor, 0)):
+        if self._plan is not plan:
+            self._plan, self._reads = plan, _unplanned(line, plan)
+        for read in sorted(self._reads, key=lambda read: self._last_served.get(read.sensor, 0)):
             send_by = next_deadline - line.wire_s([read.command]) - self._slack_s - 0.002
             reply = scheduler.ask(read.command, Priority.SPARE, send_by)
             reply.add_done_callback(functools.partial(self._answered, read))

@@ -1,6 +1,5 @@
 """Notices wheels that are told to turn and do not."""
 
-from kheperad.api import Robot
 from kheperad.messages import Frame
 
 STALLED_BELOW = 0.25
@@ -10,14 +9,16 @@ FREE_CYCLES = 3
 
 
 class StallClock:
-    def __init__(self, robot: Robot) -> None:
-        self._period_s = robot.period_s
+    def __init__(self, period_s: float) -> None:
+        self._period_s = period_s
         self._commanded_mm_s = 0.0
         self._stalled = self._free = 0
 
     def stalled_s(self, frame: Frame) -> float:
         """Speeds are judged against the command of the tick before."""
-        if frame.speeds_mm_s is not None:
+        if not frame.state.moves:
+            self._stalled, self._free = 0, FREE_CYCLES
+        elif frame.speeds_mm_s is not None:
             measured_mm_s = sum(map(abs, frame.speeds_mm_s))
             self._free = 0 if measured_mm_s < STALLED_BELOW * self._commanded_mm_s else self._free + 1
         self._stalled = 0 if self._free >= FREE_CYCLES else self._stalled + 1

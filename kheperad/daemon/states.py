@@ -12,6 +12,7 @@ import structlog
 from kheperad.daemon.connection import Connection
 from kheperad.daemon.controllers import Fault
 from kheperad.daemon.loop import Loop
+from kheperad.daemon.tally import Tally
 from kheperad.errors import KheperaError
 from kheperad.link.scheduler import LinkLost
 from kheperad.messages import Refused, State
@@ -26,7 +27,10 @@ log = structlog.get_logger()
 
 
 class States:
-    def __init__(self, loop: Loop, connection: Connection, estopped: bool, changed: Callable[[], None]) -> None:
+    def __init__(
+        self, loop: Loop, connection: Connection, tally: Tally, estopped: bool, changed: Callable[[], None]
+    ) -> None:
+        self._tally = tally
         self._loop, self._connection, self._changed = loop, connection, changed
         self._state = State.DISCONNECTED
         self._outcome: asyncio.Future[Any] | None = None
@@ -61,6 +65,7 @@ class States:
             self._changed()
 
     def fault(self, error: Fault) -> None:
+        self._tally.faults[error.cause] += 1
         if error.traceback:
             log.error("controller failed", traceback=error.traceback)
         self.halt(State.FAULT, str(error))

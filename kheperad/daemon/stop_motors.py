@@ -22,7 +22,7 @@ async def stop_motors(port: str, line: Line, slack_s: float) -> None:
             try:
                 if scheduler.transport is None:
                     await open_port(port, line.baud, line.model.stop_bits, scheduler)
-                if await stop_and_drain(scheduler):
+                if await stop_and_drain(scheduler, line.model.stop):
                     return
                 raise KheperaError(f"{port}: the robot does not confirm a stop at {line.baud} baud.")
             except KheperaError:

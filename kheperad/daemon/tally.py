@@ -3,6 +3,8 @@
 from collections import Counter, deque
 from collections.abc import Iterable
 
+from kheperad.daemon.controllers import FAULT_CAUSES
+from kheperad.daemon.stall import StallClock
 from kheperad.link.scheduler import ERROR_KINDS
 from kheperad.messages import Evaluation, Frame, Timing
 
@@ -15,10 +17,14 @@ def _quantiles_ms(seconds: Iterable[float], *quantiles: float) -> list[float]:
 
 
 class Tally:
-    def __init__(self) -> None:
+    def __init__(self, period_s: float) -> None:
+        self._stall = StallClock(period_s)
+        self.stalled_s = 0.0
+        self.faults = Counter(dict.fromkeys(FAULT_CAUSES, 0))
+        self.last_frame: Frame | None = None
         self.link_errors = Counter(dict.fromkeys(ERROR_KINDS, 0))
-        self.dropped = Counter(dict.fromkeys(("log_lines", "frames", "answers", "state"), 0))
-        self.evaluations = 0
+        self.dropped = Counter(dict.fromkeys(("log_lines", "frames", "answers", "state", "recordings"), 0))
+        self.evaluations = Counter(scored=0, failed=0)
         self.last_evaluation: Evaluation | None = None
         self._lateness_s: deque[float] = deque(maxlen=RECENT_TICKS)
         self._sense_to_act_s: deque[float] = deque(maxlen=RECENT_TICKS)
@@ -27,6 +33,7 @@ class Tally:
         self.link_errors[kind] += 1
 
     def frame(self, frame: Frame) -> None:
+        self.last_frame, self.stalled_s = frame, self._stall.stalled_s(frame)
         self._lateness_s.append(frame.lateness_s)
         if frame.sense_to_act_s is not None:
             self._sense_to_act_s.append(frame.sense_to_act_s)
@@ -34,7 +41,7 @@ class Tally:
             self.dropped["answers"] += 1
 
     def evaluated(self, result: Evaluation) -> None:
-        self.evaluations += 1
+        self.evaluations["scored"] += 1
         self.last_evaluation = result
 
     def timing(self) -> Timing:

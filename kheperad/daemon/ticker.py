@@ -69,6 +69,14 @@ class Ticker:
         for _ in range(3):
             if self._due is None or self._loop.time() < self._due - margin_s:
                 return
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(self.period_s):
-                    await self._done.wait()
+            await self.next_gap()
+
+    async def next_gap(self) -> None:
+        """Wait until the next tick is done, or a period at most."""
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(self.period_s):
+                await self._done.wait()
+
+    @property
+    def due(self) -> float:
+        return math.inf if self._due is None else self._due

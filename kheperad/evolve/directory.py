@@ -17,10 +17,10 @@ from kheperad.errors import KheperaError
 from kheperad.evolve.experiment import Experiment
 from kheperad.evolve.journal import read_results
 from kheperad.evolve.scoring import Result
+from kheperad.files import UNFINISHED, write_whole
 from kheperad.settings import convert, merged, read_bytes
 
 FORMAT = 1
-UNFINISHED = ".part"
 
 
 class Settings(Struct, frozen=True):
@@ -45,16 +45,6 @@ class Settings(Struct, frozen=True):
         """Covers what may not change in mid-run."""
         fixed = [self.seed, self.experiment, self.fitness_function, self.first_population, self.reference]
         return zlib.crc32(msgspec.json.encode([*fixed, bool(self.sockets)], order="sorted"))
-
-
-def write_whole(path: Path, data: bytes, durable: bool = False) -> None:
-    """A crash leaves the old file or the new one."""
-    with (part := path.with_name(path.name + UNFINISHED)).open("wb") as file:
-        file.write(data)
-        if durable:
-            file.flush()
-            os.fsync(file.fileno())
-    part.replace(path)
 
 
 class RunDirectory:

@@ -1,6 +1,7 @@
 """The `khepera-evolve` command. Each subcommand imports only what it needs."""
 
 import argparse
+import contextlib
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,14 @@ if TYPE_CHECKING:
 def changes_of(args: argparse.Namespace) -> dict[str, Any]:
     generations = getattr(args, "generations", None)
     return merged(assignments(args.set), {"search": {"generations": generations}} if generations else {})
+
+
+def progress_of(args: argparse.Namespace) -> "contextlib.AbstractContextManager[evolve.Progress]":
+    if not args.metrics:
+        return contextlib.nullcontext(evolve.PrintedProgress())
+    from kheperad.evolve.metrics import served_progress
+
+    return served_progress(*cli.address(args.metrics))
 
 
 def show_summary(args: argparse.Namespace, summary: "Summary") -> None:
@@ -32,24 +41,25 @@ def show_summary(args: argparse.Namespace, summary: "Summary") -> None:
 def run(args: argparse.Namespace) -> None:
     if not args.preset and not args.experiment:
         raise KheperaError(f"pass an experiment's file, or --preset with one of {', '.join(registry.presets())}.")
-    summary = evolve.evolve(
-        evolve.load_experiment(args.preset, args.experiment, changes_of(args)),
-        args.out,
-        args.seed,
-        name=args.experiment.stem if args.experiment else args.preset,
-        sockets=args.socket,
-        start_from=args.start_from,
-        reference=registry.read_source(args.reference, args.preset) if args.reference else None,
-        jobs=args.jobs,
-        progress=evolve.PrintedProgress(),
-    )
+    with progress_of(args) as progress:
+        summary = evolve.evolve(
+            evolve.load_experiment(args.preset, args.experiment, changes_of(args)),
+            args.out,
+            args.seed,
+            name=args.experiment.stem if args.experiment else args.preset,
+            sockets=args.socket,
+            start_from=args.start_from,
+            reference=registry.read_source(args.reference, args.preset) if args.reference else None,
+            jobs=args.jobs,
+            progress=progress,
+        )
     show_summary(args, summary)
 
 
 def resume(args: argparse.Namespace) -> None:
-    progress = evolve.PrintedProgress()
     options = {"generations": args.generations, "sockets": args.socket, "jobs": args.jobs}
-    show_summary(args, evolve.resume(args.out, progress=progress, **options))
+    with progress_of(args) as progress:
+        show_summary(args, evolve.resume(args.out, progress=progress, **options))
 
 
 def test(args: argparse.Namespace) -> None:
@@ -85,6 +95,7 @@ def add_running(parser: cli.Parser) -> None:
     parser.add_argument("--generations", type=cli.positive(int), metavar="N")
     parser.add_argument("--jobs", type=cli.positive(int), metavar="N", help="cores to simulate on; default all")
     parser.add_argument("--socket", action="append", default=[], metavar="PATH", help="score on this daemon's robot")
+    parser.add_argument("--metrics", metavar="HOST:PORT", help="serve the run's metrics, such as on 127.0.0.1:9748")
 
 
 def main() -> None:

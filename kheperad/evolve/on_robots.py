@@ -40,7 +40,6 @@ class _Robot:
     def __init__(self, socket: str) -> None:
         self.socket, self.client = socket, AsyncClient(socket)
         self.operator_mark: str | None = None
-        self.proximity_max = 1
         self.trouble = ""
 
 
@@ -104,10 +103,8 @@ class RobotScorer:
         return True
 
     async def _score_one(self, robot: _Robot, round_: Round, row: int, genome: Genomes, seed: int) -> Result:
-        status = await robot.client.status()
-        robot.proximity_max = status.robot.proximity_max
         if robot.operator_mark is None:
-            robot.operator_mark = status.operator_mark
+            robot.operator_mark = (await robot.client.status()).operator_mark
         evaluation = await robot.client.evaluate(
             Source(f"generation {round_.generation}, {round_.purpose} {row}", self._encoding.file(genome[0], {})),
             round_.epochs,
@@ -121,20 +118,22 @@ class RobotScorer:
         robot.trouble = ""
         return Result(
             *(round_.generation, round_.purpose, row, as_text(genome)[0]),
-            *(round(self._fitness_of(evaluation, robot), 6), round(evaluation.robot_s, 3), round_.heat),
+            *(round(self._fitness_of(evaluation), 6), round(evaluation.robot_s, 3), round_.heat),
             robot=robot.socket,
             left_out=sum(epoch.missing + epoch.implausible for epoch in evaluation.epochs),
+            speeds_from=evaluation.speeds_from,
+            battery=evaluation.battery,
         )
 
-    def _fitness_of(self, evaluation: Evaluation, robot: _Robot) -> float:
+    def _fitness_of(self, evaluation: Evaluation) -> float:
         if self._fitness is None:
             return evaluation.fitness
         top = self._trial.top_speed_mm_s
         fitness = statistics.fmean(
-            self._fitness(normalised(speeds[0], top), normalised(speeds[1], top), max(ring) / robot.proximity_max)
+            self._fitness(normalised(speeds[0], top), normalised(speeds[1], top), cycle.proximity)
             for epoch in evaluation.epochs
             for cycle in epoch.trace
-            if (speeds := cycle.speeds_mm_s) and (ring := cycle.sensors.get("proximity"))
+            if (speeds := cycle.speeds_mm_s) and cycle.proximity is not None
         )
         if not math.isfinite(fitness):
             raise KheperaError("the fitness function returned something that is not a finite number.")

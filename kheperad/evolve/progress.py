@@ -23,6 +23,8 @@ class Generation(Struct, frozen=True):
     collisions_per_minute: float | None
     robot_s: float
     """Since the run began."""
+    battery: float | None
+    """The lowest level."""
 
     @classmethod
     def of(
@@ -34,6 +36,7 @@ class Generation(Struct, frozen=True):
             reference.fitness if reference else None,
             round(sum(rates) / len(rates), 3) if rates else None,
             round(robot_s, 1),
+            min((result.battery for result in results if result.battery is not None), default=None),
         )
 
 

@@ -16,11 +16,12 @@ from kheperad.batch import Array
 from kheperad.errors import KheperaError
 from kheperad.evolve import figures
 from kheperad.evolve.behaviour import RULE, behaviour
-from kheperad.evolve.directory import RunDirectory, write_whole
+from kheperad.evolve.directory import RunDirectory
 from kheperad.evolve.experiment import Experiment
 from kheperad.evolve.genetic import from_text
 from kheperad.evolve.progress import duration
 from kheperad.evolve.unseen import assess, measures, summarise, unseen_trials
+from kheperad.files import write_whole
 
 MOST_INDIVIDUALS = 60
 TRIALS_EACH = 16

@@ -20,12 +20,13 @@ from msgspec.structs import astuple, replace
 from kheperad import __version__
 from kheperad.api import Source
 from kheperad.errors import KheperaError
-from kheperad.evolve.directory import FORMAT, RunDirectory, Settings, write_whole
+from kheperad.evolve.directory import FORMAT, RunDirectory, Settings
 from kheperad.evolve.experiment import Experiment
 from kheperad.evolve.genetic import Genomes, as_text, breed, from_text, ranked
 from kheperad.evolve.journal import Journal
 from kheperad.evolve.progress import Generation, Progress
 from kheperad.evolve.scoring import Purpose, Result, Round, Scorer
+from kheperad.files import write_whole
 from kheperad.fitness import Fitness
 from kheperad.sim.conditions import Stream, stream
 

@@ -43,6 +43,8 @@ class Result(Struct, omit_defaults=True, gc=False):
     robot: str | None = None
     left_out: int | None = None
     """Cycles whose wheel speeds were missing or impossible."""
+    speeds_from: str | None = None
+    battery: float | None = None
 
     @property
     def key(self) -> tuple[int, int, int]:

@@ -4,10 +4,10 @@ import asyncio
 from dataclasses import replace
 
 from kheperad.errors import KheperaError
+from kheperad.link.identify import identify
 from kheperad.link.scheduler import LinkLost, Scheduler
-from kheperad.protocol.cameras import K213
+from kheperad.protocol.cameras import K213, camera_from
 from kheperad.protocol.command import Command, Values
-from kheperad.protocol.model import UNIVERSAL_STOP
 from kheperad.protocol.plan import Line
 
 TRIES = 3
@@ -22,31 +22,35 @@ async def insist(scheduler: Scheduler, command: Command) -> Values | None:
     return None
 
 
-async def stop_and_drain(scheduler: Scheduler) -> bool:
+async def stop_and_drain(scheduler: Scheduler, stop: Command) -> bool:
     """Whether the robot confirmed a stop on a line that is clear of banners, junk and old replies."""
     loop = asyncio.get_running_loop()
     give_up = loop.time() + LONGEST_DRAIN_S
     # Twice, since the first may only complete half a command that a dead program left on the line.
-    await asyncio.gather(scheduler.stop(UNIVERSAL_STOP), scheduler.stop(UNIVERSAL_STOP))
+    await asyncio.gather(scheduler.stop(stop), scheduler.stop(stop))
     while (wait_s := scheduler.last_byte + QUIET_S - loop.time()) > 0:
         if loop.time() > give_up:
             raise LinkLost("it sends bytes without end. Check that it is a robot, and the baud rate.")
         await asyncio.sleep(wait_s + 0.001)
     scheduler.rebooted = False
-    return await insist(scheduler, UNIVERSAL_STOP) is not None
+    return await insist(scheduler, stop) is not None
 
 
 async def greet(scheduler: Scheduler, line: Line, find_camera: bool) -> Line:
     """Check that the robot is the one that `line` describes, and complete the description."""
-    if await insist(scheduler, line.model.reads["proximity"]) is None:
-        raise KheperaError(f"the robot does not answer like a {line.model.title}. Check --model.")
-    if find_camera and await insist(scheduler, K213.version) is not None:
-        line = replace(line, camera=K213())
+    if (found := await identify(scheduler)) is None:
+        raise KheperaError(f"the robot does not answer like a {line.model.title}, or any other known model.")
+    if found.name != line.model.name:
+        raise KheperaError(f"the robot is a {found.title}, not a {line.model.title}. Pass --model {found.name}.")
+    line = replace(line, model=found)
+    if find_camera and (not found.takes_turrets or await insist(scheduler, K213.version) is not None):
+        line = replace(line, camera=camera_from(found.usual_camera))
+    scheduler.adopt(line)
     if line.camera is None:
         return line
     setup = line.camera.setup()
     if await insist(scheduler, setup) is None and await insist(scheduler, line.camera.image) is None:
-        raise KheperaError(f"the camera turret does not answer `{setup}`. Check it, or pass --camera none.")
+        raise KheperaError(f"the camera does not answer `{setup}`. Check it, or pass --camera none.")
     if isinstance(line.camera, K213):
         return replace(line, pixel_base=await _pixel_base(scheduler, line.camera))
     return line

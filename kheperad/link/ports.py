@@ -31,6 +31,9 @@ class _Transport(serial_asyncio.SerialTransport):  # type: ignore[misc]
         except OSError:
             self.close()
 
+    def _fatal_error(self, exc: Exception, message: str = "") -> None:
+        self._abort(exc)  # a pulled plug is news for the daemon's state, and no traceback for its log
+
     def _call_connection_lost(self, exc: Exception | None) -> None:
         self._protocol.connection_lost(exc)
         self.loop.run_in_executor(None, self.serial.close)

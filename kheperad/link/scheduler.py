@@ -18,6 +18,7 @@ from kheperad.errors import KheperaError
 from kheperad.protocol.command import Command, Values, is_banner, is_refusal
 from kheperad.protocol.framing import Lines
 from kheperad.protocol.model import Model
+from kheperad.protocol.plan import Line
 
 ERROR_KINDS = ("timeout", "malformed", "refused", "unexpected", "implausible", "reboot", "lost")
 MOST_OWED = 64
@@ -64,7 +65,7 @@ class Scheduler(asyncio.Protocol):
         self.unconfirmed = 0
         """Overlapped requests since the last one that was answered."""
         self.rebooted = False
-        self.last_refusal = float("-inf")
+        self.refusals = 0
         self.last_byte = float("-inf")
         self.bytes_sent = 0
         self.bytes_received = 0
@@ -91,9 +92,12 @@ class Scheduler(asyncio.Protocol):
 
     def stop(self, command: Command) -> "asyncio.Future[Values | None]":
         """Ask for a stop ahead of everything. If it has to wait, an unconfirmed copy goes out right now."""
-        waits = self._current is not None or self._ambiguous(command)
-        if waits and self.transport is not None and (self._model.pipelines or self._current is None):
-            self._write(command)
+        if self.transport is not None and self._model.pipelines:
+            if self._current is not None or self._ambiguous(command):
+                self._write(command)
+        elif self.transport is not None and self._current is None and self._is_owed(command):
+            # This robot throws away what comes before it has answered, so the copy gets the line to itself.
+            self._begin(command, _Request(Priority.STOP, 0, command, self._loop.create_future(), 0, None, False))
         return self.ask(command, Priority.STOP)
 
     def _echoes(self, command: Command) -> bool:
@@ -101,7 +105,10 @@ class Scheduler(asyncio.Protocol):
 
     def _ambiguous(self, command: Command) -> bool:
         doubled = self._echoes(command) and self._overlapped is None  # else that one's reply is the barrier
-        return doubled or any(owed.prefix == command.prefix for owed in self._owed)
+        return doubled or self._is_owed(command)
+
+    def _is_owed(self, command: Command) -> bool:
+        return command.prefix in [owed.prefix for owed in self._owed]
 
     def _barrier(self, blocked: Command) -> Command:
         """The barrier whose reply settles the most of what is owed."""
@@ -163,34 +170,44 @@ class Scheduler(asyncio.Protocol):
 
     def _received(self, line: bytes) -> None:
         for index, command in enumerate(self._owed):
-            values = command.parse(line)
-            if values is not None and not (self._overlapped and index and self._echoes(command)):
-                if command is self._overlapped:
-                    self.unconfirmed = 0
-                del self._owed[: index + 1]
-                if not any(owed is self._overlapped for owed in self._owed):
-                    self._overlapped = None
-                self._echo = (
-                    command.prefix,
-                    self._loop.time() + (len(line) + 2) * self._byte_s + self._slack_s,
-                )
-                if command is self._current:
-                    self._end(values)
+            if (values := command.parse(line)) is not None:
+                if not self._echoes(command):  # else it may be a double, which proves nothing
+                    self._settle(index, values, len(line) + 2)
                 return
         if is_banner(line):
             self._count_error("reboot")
             self.rebooted = True
         elif self._current and is_refusal(line):
-            self.last_refusal = self._loop.time()
+            self.refusals += 1
             self._fail("refused")
-        elif self._current and self._current.starts(line) and self._current.parse(line) is None:
+        elif self._current and self._current.starts(line):
             self._fail("malformed")
         else:
             self._count_error("unexpected")
 
+    def _settle(self, index: int, values: Values, size: int) -> None:
+        """A reply has come, so all those owed before it are lost."""
+        command = self._owed[index]
+        if self._overlapped and any(owed is self._overlapped for owed in self._owed[: index + 1]):
+            self.unconfirmed = 0 if command is self._overlapped else self.unconfirmed
+            self._overlapped = None
+        del self._owed[: index + 1]
+        self._echo = command.prefix, self._loop.time() + size * self._byte_s + self._slack_s
+        if command is self._current and not self._owed_again(command):
+            self._end(values)
+
+    def _owed_again(self, command: Command) -> bool:
+        return any(owed is command for owed in self._owed)
+
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)
         self._lines = Lines()
+
+    def adopt(self, line: Line) -> None:
+        """The robot turned out to be this one."""
+        self._model = line.model
+        if line.camera and (image := line.camera.image).binary:
+            self._lines = Lines(image.prefix, image.shortest - len(image.request))
 
     def data_received(self, data: bytes) -> None:
         self.bytes_received += len(data)

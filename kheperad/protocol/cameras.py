@@ -34,8 +34,10 @@ class Turret(Struct, frozen=True, forbid_unknown_fields=True):
 class Camera:
     """A described turret, and the base of cameras with more to say."""
 
+    model = "khepera"
+    """The robot that it fits. On others, a turret's letter means something else."""
+
     def __init__(self, turret: Turret) -> None:
-        self.turret = turret
         self.optics = Optics(turret.pixels, turret.fov_deg, turret.blur_deg)
         request = f"T,{turret.id},{turret.request}\n".encode()
         prefix = f"t,{turret.id},{turret.reply}".encode()
@@ -96,11 +98,24 @@ class K213(Camera):
         return command("T,2,O" if sensor == "brightest" else "T,2,P", 1, 0, self.optics.pixels)
 
 
+class EpuckCamera(Camera):
+    """One grey row from the middle of its image."""
+
+    model = "epuck"
+
+    def __init__(self) -> None:
+        self.optics = OPTICS["epuck"]
+        self.image = Command(b"\xb7\0", bytes((0, self.optics.pixels, 1)), self.optics.pixels, binary=True)
+
+    def setup(self) -> Command:
+        return command(f"J,0,{self.optics.pixels},1,8")
+
+
 PAPER = Turret(id=3, request="N", reply="n", **asdict(OPTICS["paper"]))
 """The paper's camera has 102 pixels and an unknown wire format. This one is our own invention: the
 turret picks the 16 pixels that the network uses, and returns them in one exchange."""
 
-CAMERAS = {"k213": K213(), "paper": Camera(PAPER)}
+CAMERAS = {"k213": K213(), "paper": Camera(PAPER), "epuck": EpuckCamera()}
 
 
 def camera_from(setting: str | Turret) -> Camera | None:

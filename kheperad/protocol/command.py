@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 
 Values = tuple[int, ...]
 
@@ -10,7 +11,7 @@ _REFUSAL = re.compile(rb"z,|\$$|.*Command not found")
 _BANNER = re.compile(rb"ROM of minirobot|Serial Communication Protocol|WELCOME to the SerCom")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Command:
     request: bytes
     """With its line end."""
@@ -20,44 +21,51 @@ class Command:
     """How many numbers follow the prefix. None stands for free text, which comes back as its bytes."""
     low: int = 0
     high: int = 0
-    stamped: bool = False
-    """A timestamp follows the numbers. It is dropped."""
+    unused: int = 0
+    """So many more numbers follow, such as floor sensors or a timestamp. They are dropped."""
+    binary: bool = False
+    """After the prefix come `count` bytes, and no line end."""
 
     def starts(self, line: bytes) -> bool:
-        return line.startswith(self.prefix) and line[len(self.prefix) :][:1] in (b"", b",")
+        return line.startswith(self.prefix) and (self.binary or line[len(self.prefix) :][:1] in (b"", b","))
 
     def parse(self, line: bytes) -> Values | None:
         """The reply's numbers, or None unless its prefix, count and range are all right."""
         if not self.starts(line):
             return None
         rest = line[len(self.prefix) :]
+        if self.binary:
+            return tuple(rest) if len(rest) == self.count else None
         if self.count is None:
             return tuple(rest[1:])
-        if rest.count(b",") != self.count + self.stamped or not _NUMBERS.fullmatch(rest):
+        if rest.count(b",") != self.count + self.unused or not _NUMBERS.fullmatch(rest):
             return None
         values = tuple(map(int, rest.split(b",")[1 : self.count + 1]))
         return values if not values or self.low <= min(values) <= max(values) <= self.high else None
 
-    @property
+    @cached_property
     def longest(self) -> int:
         """Bytes on the wire for the request and its longest reply."""
+        if self.binary:
+            return self.shortest
         digits = max(len(str(self.low)), len(str(self.high)))
-        numbers = 40 if self.count is None else self.count * (1 + digits) + 11 * self.stamped
+        numbers = 100 if self.count is None else self.count * (1 + digits) + 8 * self.unused
         return len(self.request) + len(self.prefix) + numbers + 2
 
     @property
     def shortest(self) -> int:
-        return len(self.request) + len(self.prefix) + 2 * (self.count or 0) + 2
+        numbers = (self.count or 0) + self.unused
+        return len(self.request) + len(self.prefix) + (numbers if self.binary else 2 * numbers + 2)
 
     def __str__(self) -> str:
-        return self.request.decode("ascii", "backslashreplace").strip()
+        return self.request.decode("ascii", "backslashreplace").strip("\0\n")
 
 
-def command(text: str, count: int | None = 0, low: int = 0, high: int = 0, stamped: bool = False) -> Command:
+def command(text: str, count: int | None = 0, low: int = 0, high: int = 0, unused: int = 0) -> Command:
     """A request whose reply repeats its letter, or its turret and letter, in lower case."""
     fields = text.lower().split(",")
     prefix = ",".join(fields[:3]) if fields[0] == "t" else fields[0]
-    return Command(f"{text}\n".encode(), prefix.encode(), count, low, high, stamped)
+    return Command(f"{text}\n".encode(), prefix.encode(), count, low, high, unused)
 
 
 def is_refusal(line: bytes) -> bool:

@@ -1,15 +1,33 @@
 """Cuts a stream of bytes into lines, in bounded memory."""
 
+import re
+
 MAX_LINE_BYTES = 4096
+_END = re.compile(rb"[\r\n]")
 
 
 class Lines:
-    """CR, LF and CRLF all end a line. Blank lines are skipped, and an endless one is cut."""
+    """CR, LF and CRLF all end a line. Blank lines are skipped, and an endless one is cut.
 
-    def __init__(self) -> None:
+    A line that starts with `header` is binary: it is `size` bytes long, whatever they are.
+    """
+
+    def __init__(self, header: bytes | None = None, size: int = 0) -> None:
+        self._header, self._size = header, size
         self._partial = b""
 
     def feed(self, data: bytes) -> list[bytes]:
-        *whole, partial = (self._partial + data).replace(b"\r", b"\n").split(b"\n")
-        self._partial = partial[:MAX_LINE_BYTES]
-        return [line[:MAX_LINE_BYTES] for line in whole if line]
+        lines: list[bytes] = []
+        data, start = self._partial + data, 0
+        while True:
+            if self._header and data.startswith(self._header, start):
+                end = after = start + self._size
+            else:
+                end = found.start() if (found := _END.search(data, start)) else len(data)
+                after = end + 1
+            if after > len(data):
+                self._partial = data[start : start + MAX_LINE_BYTES]
+                return lines
+            if end > start:
+                lines.append(data[start:end][:MAX_LINE_BYTES])
+            start = after

@@ -50,6 +50,10 @@ class Line:
     camera: Camera | None = None
     pixel_base: int = 0
 
+    def __post_init__(self) -> None:
+        if self.camera and self.camera.model != self.model.name:
+            raise KheperaError(f"that camera fits the model {self.camera.model}, and not {self.model.name}.")
+
     @property
     def optics(self) -> Optics | None:
         return self.camera.optics if self.camera else None
@@ -96,7 +100,7 @@ class Line:
         wanted = [read for sensor in dict.fromkeys(needs.sensors) for read in self.reads(sensor, needs.pixels)]
         body = tuple(read for read in wanted if read.sensor not in CAMERA_SENSORS)
         camera = [read for read in wanted if read.sensor in CAMERA_SENSORS]
-        afterwards = tuple(self.reads(sensor)[0] for sensor in also if sensor not in needs.sensors)
+        afterwards = tuple(self.reads(sensor)[0] for sensor in dict.fromkeys(also) if sensor not in needs.sensors)
         fastest = self.model.drive(-self.model.speed_limit, -self.model.speed_limit)
         fixed_s = self.wire_s([fastest, *(read.command for read in body + afterwards)])
         plans = []

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from kheperad.api import KHEPERA_BEARINGS_DEG, Needs, Reading, Sample, Sensor
+from kheperad.protocol.calibration import Calibration
 from kheperad.protocol.command import Values
 from kheperad.protocol.models import KHEPERA
 from kheperad.protocol.plan import Line, Read
@@ -22,8 +23,8 @@ def khepera_ring(bearings_deg: Sequence[float]) -> tuple[int, ...]:
 class Readings:
     """The latest value of every sensor, and when it came."""
 
-    def __init__(self, line: Line) -> None:
-        self._line = line
+    def __init__(self, line: Line, calibration: Calibration | None = None) -> None:
+        self._line, self.calibration = line, calibration
         self._ring = khepera_ring(line.model.bearings_deg)
         self._latest: dict[Sensor, tuple[Values, float]] = {}
         self._pixels: dict[int, tuple[int, float]] = {}
@@ -35,7 +36,8 @@ class Readings:
             return tuple([value for _, (value, when) in sorted(self._pixels.items()) if now - when < RECENT_S])
         if read.sensor in ("brightest", "darkest"):
             values = (max(0, values[0] - self._line.pixel_base),)
-        self._latest[read.sensor] = values, now
+        evened = self.calibration if read.sensor == "proximity" else None
+        self._latest[read.sensor] = evened.apply(values, self._line.model.proximity_max) if evened else values, now
         return values
 
     def reading(self, needs: Needs, now: float, since: float = float("-inf")) -> Reading | None:
@@ -47,6 +49,9 @@ class Readings:
                 return None
             samples[sensor] = sample
         return Reading(**samples)
+
+    def proximity(self) -> tuple[float, ...]:
+        return self.normalise("proximity", self._latest["proximity"][0], as_khepera=False).values
 
     def sample(self, sensor: Sensor, needs: Needs, now: float) -> Sample | None:
         try:
@@ -73,7 +78,7 @@ class Readings:
             values = tuple([value / 255 for value in raw])
         else:
             values = (raw[0] / 63,)
-        if as_khepera and model is not KHEPERA and sensor in ("proximity", "ambient"):
+        if as_khepera and model.name != KHEPERA.name and sensor in ("proximity", "ambient"):
             values = tuple([values[k] for k in self._ring])
             if sensor == "proximity":
                 raw = tuple([round(value * KHEPERA.proximity_max) for value in values])

@@ -5,6 +5,7 @@ import asyncio
 import contextlib
 import gc
 import os
+import re
 import signal
 import sys
 from pathlib import Path
@@ -13,24 +14,33 @@ from typing import BinaryIO
 import msgspec
 
 from kheperad import cli, eventloop
-from kheperad.errors import KheperaError, unknown
+from kheperad.errors import KheperaError
 from kheperad.protocol.cameras import Camera, Turret, camera_from
 from kheperad.protocol.framing import Lines
-from kheperad.protocol.models import MODELS, model_named
+from kheperad.protocol.model import Model
+from kheperad.protocol.models import KHEPERA, MODELS, model_named
+from kheperad.protocol.plan import Line
 from kheperad.settings import assignments, convert, merged, read_toml
+from kheperad.sim.faults import KINDS, Exchange
 from kheperad.sim.firmware import FIRMWARE, Board, Khepera
 from kheperad.sim.terminal import Terminal
-from kheperad.sim.wire import CYCLE_S, Exchange, Wire
+from kheperad.sim.wire import CYCLE_S, Wire
 
 ARENAS = {"stripes": {}, "white": {"stripes": False}}
 
 
-def camera_of(text: str) -> Camera | None:
+def named_arena(name: str, model: Model) -> dict[str, object]:
+    """The paper's, grown with the robot."""
+    scale = round(model.diameter_mm / KHEPERA.diameter_mm)
+    return {"width_mm": 500 * scale, "height_mm": 600 * scale, **ARENAS[name]}
+
+
+def camera_of(text: str, model: Model) -> Camera | None:
     if text.startswith("{"):
         return Camera(convert(msgspec.json.decode(text), Turret, "--camera"))
     if text.endswith(".toml"):
         return Camera(convert(read_toml(Path(text)).get("camera", {}), Turret, f"{text}: [camera]"))
-    return camera_from("k213" if text == "auto" else text)
+    return camera_from(model.usual_camera if text == "auto" else text)
 
 
 class VirtualRobot:
@@ -40,10 +50,11 @@ class VirtualRobot:
         from kheperad.sim.robots import SimulatedBody
         from kheperad.sim.world import Physics, make_world
 
-        model, camera = model_named(args.model), camera_of(args.camera)
+        model = model_named(args.model)
+        camera = Line(model, model.bauds[0], camera_of(args.camera, model)).camera
         if args.baud and args.baud not in model.bauds:
             raise KheperaError(f"a {model.title} runs at {' or '.join(map(str, sorted(model.bauds)))} baud.")
-        tables = {"arena": ARENAS[args.arena]} if args.arena in ARENAS else read_toml(Path(args.arena))
+        tables = {"arena": named_arena(args.arena, model)} if args.arena in ARENAS else read_toml(Path(args.arena))
         tables = merged(tables, assignments(args.set))
         arena = convert(tables.get("arena", {}), Arena, f"{args.arena}: [arena]")
         physics = convert(tables.get("physics", {}), Physics, f"{args.arena}: [physics]")
@@ -57,14 +68,24 @@ class VirtualRobot:
         self._args, self._log = args, log
         self._replied = 0.0
         self.terminal = Terminal(args.link, args.baud or model.bauds[0])
-        self.wire = Wire(board, args.baud or model.bauds[0], self._write, args.lockstep)
+        self.wire = Wire(board, args.baud or model.bauds[0], self._write, args.lockstep, args.seed)
         self.terminal.on_data = self._receive
         self.wire.on_replied = self._record
+        self.wire.faults.unplug = self._unplug
 
     def obey(self, order: str) -> None:
-        if order != "scatter":
-            raise KheperaError(unknown("order", order, ["scatter"]))
-        self._body.scatter()
+        if order == "scatter":
+            self._body.scatter()
+        elif level := re.fullmatch(r"battery +(\d+\.?\d*)", order):
+            self.wire.board.battery = float(level[1])
+        else:
+            self.wire.faults.order(order)
+
+    def _unplug(self, seconds: float) -> None:
+        """The robot drives on meanwhile."""
+        if self.terminal.plugged_in:
+            self.terminal.unplug()
+            asyncio.get_running_loop().call_later(seconds, self.terminal.plug_in)
 
     def _write(self, data: bytes) -> None:
         self._replied = asyncio.get_running_loop().time()
@@ -86,6 +107,7 @@ class VirtualRobot:
                 "replied": self._replied,
                 "request": exchange.request.decode("latin-1"),
                 "reply": exchange.reply.decode("latin-1"),
+                "fault": exchange.fault,
                 "motors": self.wire.board.set_points,
                 "pose": self._body.pose(),
                 "collisions": self._body.collisions,
@@ -115,6 +137,8 @@ async def serve(args: argparse.Namespace) -> None:
             loop.add_reader(0, read_orders, robot, Lines(), ended)
         robot.terminal.plug_in()
         stack.callback(robot.terminal.unplug)
+        for fault in args.fault:
+            robot.obey(fault)
         eventloop.take_realtime(args.priority)
         gc.freeze()
         place = args.link or robot.terminal.device
@@ -140,7 +164,7 @@ def main() -> None:
         "--camera",
         default="auto",
         metavar="NAME",
-        help="k213 (the default), paper, none, or a daemon's config file",
+        help="k213, paper, epuck, none, or a daemon's config file; default: the model's usual one",
     )
     parser.add_argument(
         "--arena",
@@ -158,10 +182,17 @@ def main() -> None:
     parser.add_argument("--pose", type=pose, metavar="X,Y,DEG", help="start here, in mm; default: at random")
     parser.add_argument("--seed", type=cli.whole_number, default=1, metavar="N")
     parser.add_argument("--pixel-base", type=int, choices=(0, 1), default=0, help="the K213's first index")
+    parser.add_argument(
+        "--fault",
+        action="append",
+        default=[],
+        metavar="KIND=CHANCE",
+        help=f"for each exchange, such as lose=0.01. Kinds: {', '.join(KINDS)}",
+    )
     parser.add_argument("--lockstep", action="store_true", help="never wait: each motor command is 100 ms")
     parser.add_argument("--log", type=Path, metavar="FILE", help="append each exchange and the pose, as JSON lines")
     parser.add_argument("--priority", type=int, default=40, metavar="N", help="real-time priority, if allowed")
-    parser.add_argument("--stdin", action="store_true", help="take orders from standard input, and end when it closes")
+    parser.add_argument("--stdin", action="store_true", help="take faults from standard input; end when it closes")
     parser.set_defaults(action=lambda args: eventloop.run(serve(args)))
     parser.run()
 

@@ -91,7 +91,7 @@ class Simulator:
     def _wire_delay_s(self) -> float:
         """Of a tick's requests, with replies of middling length."""
         try:
-            plan = self.line.plan(self.needs, ["speeds"], self.conditions.trial.period_s)
+            plan = self.line.plan(self.needs, self.line.model.motion_sensors, self.conditions.trial.period_s)
         except KheperaError as error:
             raise KheperaError(f"the controller cannot run on this robot: {error}") from error
         reads = [read.command for read in plan.reads(0) + plan.afterwards]

@@ -50,7 +50,7 @@ def step_through(
     watch: Callable[[Controller], None] | None = None,
 ) -> None:
     sim = epochs.simulator
-    plan = sim.line.plan(sim.needs, ["speeds"], sim.schedule.period_s)
+    plan = sim.line.plan(sim.needs, sim.line.model.motion_sensors, sim.schedule.period_s)
     normalise = Readings(sim.line).normalise
     as_khepera = Readings(Line(KHEPERA, sim.line.baud)).normalise if sim.needs.khepera_ring else normalise
     samples: dict[str, list[Sample]] = {}

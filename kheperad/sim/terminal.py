@@ -47,6 +47,10 @@ class Terminal:
             self._ends = None
 
     @property
+    def plugged_in(self) -> bool:
+        return self._ends is not None
+
+    @property
     def host_baud(self) -> int:
         return BAUDS.get(termios.tcgetattr(self._ends[1])[5], 0) if self._ends else 0
 

@@ -6,7 +6,7 @@ from typing import Any
 def _preset(inputs: str, camera: str, fitness: str = "explicit", extra_neurons: int = 0) -> dict[str, Any]:
     return {
         "controller": {"plugin": "snn", "input": inputs, "extra_neurons": extra_neurons},
-        "robot": {"camera": camera},
+        "robot": {"camera": camera} | ({"model": "epuck"} if camera == "epuck" else {}),
         "arena": {"stripes": inputs != "proximity"},
         "trial": {"fitness": fitness},
     }
@@ -22,4 +22,5 @@ PRESETS = {
     "raw": _preset("raw", "paper"),
     "k213-laplace": _preset("laplace", "k213"),
     "k213-raw": _preset("raw", "k213"),
+    "epuck-laplace": _preset("laplace", "epuck"),
 }

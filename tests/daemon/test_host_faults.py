@@ -2,12 +2,14 @@
 
 import os
 import signal
+import subprocess
 import time
+from pathlib import Path
 
 import pytest
 import serial
 
-from tests.rig import until
+from tests.rig import scripted, system_program, until
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP])
@@ -103,3 +105,25 @@ def test_a_missing_port_is_one_message_and_the_daemon_connects_when_it_appears(r
     rig.robot()
     daemon.reaches("idle")
     assert daemon.log.read_text().count('"no robot"') == 1
+
+
+@pytest.mark.parametrize("sink", ["a pipe that nobody reads", "a full disk"])
+def test_logs_that_cannot_be_written_are_counted_and_the_loop_goes_on(rig, sink):
+    robot = rig.robot()
+    with Path("/dev/full").open("wb") as full:
+        daemon = rig.daemon(robot, popen={"stderr": full if "disk" in sink else subprocess.PIPE})
+    client = daemon.client()
+    until(lambda: client.load(scripted()).dropped["log_lines"], pause_s=0, timeout_s=150)
+    daemon.drive(robot)
+    daemon.ticks_pass(3)
+    assert daemon.metric("kheperad_dropped_total", what="log_lines") > 0
+
+
+def test_with_no_room_on_the_disk_estop_still_stops_and_the_loss_is_reported(rig):
+    robot = rig.robot()
+    full = [system_program("prlimit"), "--fsize=0"]
+    daemon = rig.daemon(robot, prefix=full, popen={"stderr": subprocess.DEVNULL})
+    daemon.drive(robot)
+    assert "may not outlast a restart" in daemon.ctl("estop", ok=False).stderr and until(robot.stopped)
+    status = until(lambda: (status := daemon.status()).dropped["recordings"] and status)
+    assert (status.state, status.dropped["state"]) == ("estopped", 1)

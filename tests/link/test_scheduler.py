@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from kheperad.link.scheduler import Priority, Scheduler
-from kheperad.protocol.models import KHEPERA
+from kheperad.protocol.models import KHEPERA, KHEPERA3
 
 N, E, H = (KHEPERA.reads[sensor] for sensor in ("proximity", "speeds", "counters"))
 
@@ -13,9 +13,9 @@ def n(value):
 
 
 class Line:
-    def __init__(self):
+    def __init__(self, model=KHEPERA):
         self.sent, self.errors = [], []
-        self.scheduler = Scheduler(KHEPERA, 38400, 0.01, self.errors.append)
+        self.scheduler = Scheduler(model, 38400, 0.01, self.errors.append)
         self.scheduler.connection_made(self)
         self.ask, self.reply = self.scheduler.ask, self.scheduler.data_received
 
@@ -94,3 +94,29 @@ async def test_an_overlapped_request_lets_the_next_follow_and_stands_in_for_a_ba
     assert line.sent == ["N", "D,5,5", "N"]
     line.reply(n(1) + b"d\r\n" + n(2))
     assert await second == (2,) * 8 and line.scheduler.unconfirmed == 0
+
+
+async def test_a_double_does_not_settle_a_barrier_of_the_same_kind(line):
+    for _ in range(4):  # N times out, and then each kind of barrier, so that two of one kind are owed
+        assert await line.ask(N) is None
+    assert line.sent == ["N", "E", "O", "O"]
+    last = line.ask(N)
+    line.reply(b"o" + b",1" * 8 + b"\r\n")
+    line.reply(b"o" + b",1" * 8 + b"\r\n")
+    assert line.sent[4:] == ["O"] and not last.done()
+
+
+async def test_a_robot_that_does_not_pipeline_gets_nothing_behind_the_copy_of_a_stop():
+    line = Line(KHEPERA3)
+    assert await line.ask(KHEPERA3.drive(5, 5)) is None
+    stop = line.scheduler.stop(KHEPERA3.stop)
+    assert line.sent == ["D,l5,l5", "D,0,0"]
+    await until_sent(line, "E")
+    line.reply(b"e,0,0\r\n")
+    line.reply(b"d\r\n")
+    assert await stop == ()
+
+
+async def until_sent(line, request):
+    while line.sent[-1] != request:
+        await asyncio.sleep(0)

@@ -13,7 +13,7 @@ PROXIMITY = KHEPERA.reads["proximity"]
 def test_requests_are_the_documented_bytes():
     assert KHEPERA.drive(5, -5).request == bytes.fromhex("44 2C 35 2C 2D 35 0A")
     assert [read.request for read in KHEPERA.reads.values()] == [b"N\n", b"O\n", b"E\n", b"H\n"]
-    assert KHEPERA.led(1, True).request == b"L,1,1\n"
+    assert KHEPERA.led(1, {1}).request == b"L,1,1\n"
 
 
 def test_documented_replies_parse():

@@ -48,10 +48,12 @@ class Board:
     banner: ClassVar[bytes] = b""
     not_found: ClassVar[bytes] = b"z,Command not found\r\n"
     bad_arguments: ClassVar[bytes] = b"z,Protocol error\r\n"
+    full_battery: ClassVar[float] = 0.0
+    battery_drain_per_s: ClassVar[float] = 0.0
 
     def __init__(self, model: Model, body: Body, camera: Camera | None) -> None:
         self.model, self.body, self.camera = model, body, camera
-        self.time_s = 0.0
+        self.time_s, self.battery = 0.0, self.full_battery
         self.boot()
 
     def boot(self) -> bytes:
@@ -66,6 +68,10 @@ class Board:
 
     def commands(self) -> dict[str, Handler]:
         raise NotImplementedError
+
+    def request_end(self, partial: bytes) -> bytes:
+        """The bytes of which any would end a request that has begun so."""
+        return b"\r\n"
 
     def answer(self, request: bytes) -> bytes:
         letter, *arguments = request.decode("ascii", "replace").split(",")
@@ -87,6 +93,7 @@ class Board:
             unit = self.model.speed_unit_mm_s
             self.count(self.body.advance((self.set_points[0] * unit, self.set_points[1] * unit), dt_s), dt_s)
             self.time_s += dt_s
+            self.battery = max(0.0, self.battery - self.battery_drain_per_s * dt_s * any(self.set_points))
 
     def count(self, rolled_mm: tuple[float, float], dt_s: float) -> None:
         self.counters = [c + mm / self.model.counter_step_mm for c, mm in zip(self.counters, rolled_mm, strict=True)]

@@ -2,7 +2,7 @@
 
 from kheperad.protocol.cameras import K213
 from kheperad.sim.firmware.board import BadArguments, Board, Handler, Reply, call, reply_line, within
-from kheperad.sim.firmware.turrets import VisionTurret
+from kheperad.sim.firmware.turrets import GripperTurret, VisionTurret
 
 
 class Khepera(Board):
@@ -14,7 +14,9 @@ class Khepera(Board):
 
     def commands(self) -> dict[str, Handler]:
         self._bus = [0] * 64
-        self._turrets = {"2": VisionTurret(self).commands()} if isinstance(self.camera, K213) else {}
+        self._turrets = {"1": GripperTurret(self).commands()} if self.model.takes_turrets else {}
+        if isinstance(self.camera, K213):
+            self._turrets["2"] = VisionTurret(self).commands()
         return {
             "A": lambda kp, ki, kd: None,  # the wheels' lag stands for the speed controller, whatever its gains
             "B": lambda: ("5.02", "5.01"),
@@ -44,10 +46,10 @@ class Khepera(Board):
         if len(arguments) < 2:
             raise BadArguments
         turret, letter, *rest = arguments
+        if self.camera and self.camera.image.request == f"T,{','.join(arguments)}\n".encode():
+            return reply_line(self.camera.image.prefix.decode(), *self.read_image())
         if handler := self._turrets.get(turret, {}).get(letter):
             return reply_line("t", turret, letter.lower(), *call(handler, rest))
-        if self.camera and self.camera.image.request.decode() == f"T,{','.join(arguments)}\n":
-            return reply_line(self.camera.image.prefix.decode(), *self.read_image())
         return self.not_found
 
     def _set_profile(self, left_top: int, left_rate: int, right_top: int, right_rate: int) -> None:

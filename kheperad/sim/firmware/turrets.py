@@ -2,11 +2,13 @@
 
 from typing import TYPE_CHECKING
 
+from kheperad.protocol.gripper import ARM_DOWN, ARM_UP
 from kheperad.sim.firmware.board import Handler, Reply, within
 
 if TYPE_CHECKING:
     from kheperad.sim.firmware.khepera import Khepera
 
+ARM_STEPS_PER_S = 100
 SCAN_PERIODS_S = (0.2, 0.05, 0.1, 0.15, 0.25, 0.5, 1.0, 5.0)
 
 
@@ -49,3 +51,34 @@ class VisionTurret:
 
     def _set_period(self, code: int) -> None:
         self._period_s, self._scan = SCAN_PERIODS_S[within(code, 0, 7)], -1
+
+
+class GripperTurret:
+    """The arena has nothing to pick up. A wall right ahead breaks the light barrier of a lowered arm."""
+
+    def __init__(self, robot: "Khepera") -> None:
+        self._robot = robot
+        self._closed = 0
+        self._move = (float(ARM_UP), float(ARM_UP), 0.0)  # from, to, since
+
+    def commands(self) -> dict[str, Handler]:
+        return {
+            "B": lambda: (1, 0),
+            "D": self._set_jaws,
+            "E": self._set_arm,
+            "F": lambda: [0],
+            "G": lambda: [255 * (self._arm() > ARM_DOWN - 20 and min(self._robot.body.proximity()[2:4]) > 0.95)],
+            "H": lambda which: [self._arm() if within(which, 0, 1) else 255 * self._closed],
+            "J": lambda: [0],
+        }
+
+    def _arm(self) -> int:
+        start, goal, since = self._move
+        reach = ARM_STEPS_PER_S * (self._robot.time_s - since)
+        return round(start + max(-reach, min(reach, goal - start)))
+
+    def _set_arm(self, position: int) -> None:
+        self._move = self._arm(), within(position, 0, 255), self._robot.time_s
+
+    def _set_jaws(self, closed: int) -> None:
+        self._closed = within(closed, 0, 1)

@@ -1,0 +1,117 @@
+"""What the robot has besides wheels and senses: LEDs, a gripper, a battery, and its calibration."""
+
+import asyncio
+from collections.abc import Callable
+from pathlib import Path
+
+import msgspec
+
+from kheperad.daemon.connection import Connection
+from kheperad.daemon.states import States
+from kheperad.daemon.ticker import Ticker
+from kheperad.errors import KheperaError
+from kheperad.files import write_whole
+from kheperad.link.scheduler import Priority
+from kheperad.messages import Calibrate, Frame, Grip, Gripper, Led, Refused
+from kheperad.protocol import gripper
+from kheperad.protocol.calibration import Calibration
+from kheperad.protocol.command import Command, Values
+from kheperad.settings import read_bytes
+
+TRIES = 6
+BATTERY_EVERY_S = 5.0
+RECOVERY = 1.05
+"""A low battery has to rise this far above the threshold, since its voltage recovers a little at rest."""
+
+
+class Devices:
+    def __init__(
+        self, connection: Connection, states: States, ticker: Ticker, battery_low: float | None, state_dir: Path | None
+    ) -> None:
+        self._connection, self._states, self._ticker = connection, states, ticker
+        self._lit: set[int] = set()
+        self._threshold = battery_low
+        self._battery_due = 0.0
+        self._battery_task: asyncio.Task[None] | None = None
+        self.battery: float | None = None
+        self.battery_is_low = False
+        self._file = state_dir / "calibration.json" if state_dir else None
+        if self._file and self._file.exists():
+            try:
+                self._install(msgspec.json.decode(read_bytes(self._file), type=Calibration))
+            except (msgspec.DecodeError, UnicodeDecodeError, KheperaError) as error:
+                raise KheperaError(f"{self._file}: unusable: {error}. Remove it, and calibrate again.") from error
+
+    async def _ask(self, command: Command, may_write: Callable[[], bool] | None = None) -> Values:
+        """Between two ticks, so that it delays neither."""
+        line = self._connection.line
+        for _ in range(TRIES):
+            await self._ticker.quiet()
+            if not self._states.connected:
+                break
+            send_by = self._ticker.due - line.wire_s([line.model.barriers[0], command])
+            if (
+                values := await self._connection.scheduler.ask(command, Priority.SPARE, send_by, may_write)
+            ) is not None:
+                return values
+            await self._ticker.next_gap()
+        kind = "invalid" if self._states.connected else "disconnected"
+        raise Refused(kind, f"the robot did not confirm `{command}`. Check that it has this part.")
+
+    async def led(self, request: Led) -> None:
+        lit = self._lit | {request.index} if request.on else self._lit - {request.index}
+        await self._ask(self._connection.line.model.led(request.index, lit))
+        self._lit = lit
+
+    async def gripper(self, request: Gripper) -> Grip:
+        if not self._connection.line.model.takes_turrets:
+            raise Refused("invalid", f"a {self._connection.line.model.title} takes no gripper turret.")
+        moves = [] if request.arm is None else [gripper.move_arm(request.arm)]
+        moves += [] if request.jaws is None else [gripper.move_jaws(request.jaws == "close")]
+        if moves and self._states.estopped:
+            raise Refused("estopped", "the emergency stop is on. `kheperactl clear` lifts it.")
+        for move in moves:
+            await self._ask(move, may_write=lambda: not self._states.estopped)
+        reads = gripper.ARM, gripper.BARRIER, gripper.JAWS, gripper.RESISTIVITY
+        arm, barrier, jaws, resistivity = [(await self._ask(read))[0] for read in reads]
+        return Grip(arm, jaws, barrier >= gripper.BEAM_BROKEN, resistivity)
+
+    def frame(self, frame: Frame) -> None:
+        now = asyncio.get_running_loop().time()
+        if not self._states.connected:
+            self.battery, self._battery_due = None, 0.0
+        elif self._connection.line.model.battery and now >= self._battery_due:
+            self._battery_due = now + BATTERY_EVERY_S
+            self._battery_task = asyncio.create_task(self.read_battery())
+
+    async def read_battery(self) -> None:
+        if (battery := self._connection.line.model.battery) is None:
+            return
+        try:
+            self.battery = battery.level(await self._ask(battery.read))
+        except Refused:
+            return
+        threshold = battery.low if self._threshold is None else self._threshold
+        self.battery_is_low = self.battery < threshold * (RECOVERY if self.battery_is_low else 1)
+
+    async def calibrate(self, request: Calibrate) -> None:
+        if self._states.state.moves:
+            raise Refused("busy", "the calibration cannot change while the robot drives.")
+        self._install(request.calibration)
+        try:
+            await asyncio.to_thread(self._store, request.calibration)
+        except OSError as error:
+            raise Refused("storage", f"done, but it will not outlast a restart: {error}") from error
+
+    def _install(self, calibration: Calibration | None) -> None:
+        model = self._connection.line.model
+        sizes = calibration and {len(calibration.floors), len(calibration.gains), len(model.bearings_deg)}
+        if calibration and sizes and (calibration.model != model.name or len(sizes) > 1):
+            raise KheperaError(f"the calibration is not one of a {model.title}")
+        self._connection.readings.calibration = calibration
+
+    def _store(self, calibration: Calibration | None) -> None:
+        if self._file and calibration:
+            write_whole(self._file, msgspec.json.encode(calibration) + b"\n", durable=True)
+        elif self._file:
+            self._file.unlink(missing_ok=True)

@@ -1,0 +1,62 @@
+"""A client that steers the robot itself, one tick at a time. Each step is a lease."""
+
+import asyncio
+from collections.abc import Callable
+
+from kheperad.api import Reading, Wheels
+from kheperad.daemon.controllers import Pilot
+from kheperad.daemon.evaluation import SpeedCheck
+from kheperad.daemon.jobs import Result
+from kheperad.daemon.loop import Loop
+from kheperad.messages import Frame, Observation, Step
+
+
+class Stepper(Pilot):
+    """Every step's speeds are sent, be it a tick late, and its observation is of the tick after that."""
+
+    def __init__(self, loop: Loop, first: Step, on_expiry: Callable[[], object]) -> None:
+        super().__init__("a stepping client")
+        self._loop, self._on_expiry = loop, on_expiry
+        self._check = SpeedCheck(first.top_speed_mm_s)
+        self._wheels: Wheels | None = None
+        self._sent = False
+        self._answer: asyncio.Future[Result] | None = None
+        self._observation: asyncio.Future[Observation] | None = None
+        self._expiry: asyncio.TimerHandle | None = None
+        self.holder = first.holder
+
+    @property
+    def busy(self) -> bool:
+        return self._wheels is not None
+
+    def submit(self, request: Step) -> "asyncio.Future[Observation]":
+        if self._expiry:
+            self._expiry.cancel()
+        self._wheels, self.patience_s = request.wheels_mm_s, request.lease_s
+        if self._answer and not self._answer.done():
+            self._answer.set_result(Result(request.wheels_mm_s))
+        self._observation = asyncio.get_running_loop().create_future()
+        return self._observation
+
+    def step(self, frame: Frame, reading: Reading, telemetry: bool) -> "asyncio.Future[Result]":
+        loop = asyncio.get_running_loop()
+        if self._sent and self._observation and not self._observation.done():
+            speeds = frame.speeds_mm_s if self._check.credible(frame) else None
+            self._observation.set_result(Observation(frame.tick, reading, speeds, frame.sensors))
+            self._wheels, self._sent = None, False
+            self._expiry = loop.call_later(self.patience_s, self._on_expiry)
+        self._answer = loop.create_future()
+        if self._wheels is not None:
+            self._answer.set_result(Result(self._wheels))
+        return self._answer
+
+    async def run(self) -> None:
+        try:
+            while True:
+                await self._loop.wake(moving=True)
+                frame = await self._loop.tick(self)
+                self._check.remember(frame)
+                self._sent |= frame.answer is not None
+        finally:
+            if self._expiry:
+                self._expiry.cancel()

@@ -1,0 +1,1 @@
+"""Recordings: MCAP files of frames, their export, and their replay."""

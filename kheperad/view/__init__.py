@@ -1,0 +1,1 @@
+"""`kheperactl view`: a live page about the robot."""

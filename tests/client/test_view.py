@@ -1,0 +1,88 @@
+import http.client
+import json
+import subprocess
+import urllib.parse
+
+import pytest
+from playwright.sync_api import expect
+
+from kheperad.api import Source
+from tests.rig import ROOT, browser, until
+
+NAME = "=<img src=x onerror=\"document.title='hacked'\">'.bin"
+COLOURS = """id => {
+  const canvas = document.getElementById(id);
+  return new Set(new Uint32Array(canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data.buffer)).size;
+}"""
+
+
+def view(rig, daemon):
+    process = rig.spawn("kheperactl", "--socket", daemon.socket, "view", "--json", stdout=subprocess.PIPE)
+    return process, json.loads(process.stdout.readline())["url"]
+
+
+def test_the_page_shows_the_robot_says_when_it_is_stale_and_stops_it(rig):
+    robot, daemon = rig.pair("--camera", "paper", camera="paper")
+    daemon.drive(robot, Source(NAME, (ROOT / "examples/vision.bin").read_bytes()))
+    server, url = view(rig, daemon)
+    expect.set_options(timeout=60_000)
+    with browser() as chromium:
+        page, requests, errors = chromium.new_page(), [], []
+        page.on("request", lambda request: requests.append(request.url))
+        page.on("pageerror", lambda error: errors.append(error))
+        page.goto(url)
+        expect(page.locator("#state")).to_have_text("running")
+        expect(page.locator("#controller")).to_have_text(NAME)
+        expect(page.locator("#brain-title")).to_contain_text("Spikes")
+        expect(page.locator("#stale")).to_be_hidden()
+        assert all(
+            until(lambda id=id: page.evaluate(COLOURS, id) > 2) for id in ("ring", "path", "camera", "wheels", "brain")
+        )
+        daemon.ctl("load", ROOT / "examples/kv/avoid.net")
+        expect(page.locator("#probes")).to_contain_text("probe 1,0: input")
+        expect(page.locator("#brain-title")).to_have_text("Activations")
+
+        page.get_by_role("button", name="STOP").click()
+        expect(page.locator("#state")).to_have_text("idle")
+        assert until(robot.stopped)
+
+        robot.inject("unplug 2")
+        expect(page.locator("#stale")).to_contain_text("The robot does not answer")
+        expect(page.locator("#stale")).to_be_visible()
+        expect(page.locator("#stale")).to_be_hidden()
+        daemon.process.kill()
+        expect(page.locator("#stale")).to_contain_text("No daemon")
+        page.keyboard.press("Escape")
+        expect(page.locator("#outcome")).to_contain_text("NOT STOPPED")
+        rig.daemon(robot, camera="paper")
+        expect(page.locator("#stale")).to_be_hidden()
+        server.terminate()
+        expect(page.locator("#stale")).to_be_visible()
+        assert page.title() == "kheperad" and not errors and all(request.startswith(url) for request in requests)
+    assert server.wait() == 0
+
+
+@pytest.mark.parametrize("method", ["GET", "POST"])
+def test_other_pages_and_other_users_are_refused(rig, method):
+    robot, daemon = rig.pair()
+    daemon.drive(robot)
+    url = urllib.parse.urlsplit(view(rig, daemon)[1])
+    path, own = url.path + {"GET": "events", "POST": "stop"}[method], {"Origin": f"http://{url.netloc}"}
+
+    def status(path, headers):
+        connection = http.client.HTTPConnection(url.netloc)
+        rig.stack.callback(connection.close)
+        connection.request(method, path, headers=headers)
+        return connection.getresponse().status
+
+    rebound = f"elsewhere.test:{url.port}"
+    for headers in (
+        {"Origin": "http://elsewhere.test"},
+        {"Origin": "null"},
+        {"Host": rebound, "Origin": f"http://{rebound}"},
+    ):
+        assert status(path, headers) == 403
+    assert (
+        status(path.replace(url.path, "/guess/"), own) == 403 and status(path, {}) == {"GET": 200, "POST": 403}[method]
+    )
+    assert daemon.status().state == "running" and status(path, own) == 200

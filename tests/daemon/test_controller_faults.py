@@ -1,0 +1,28 @@
+import pytest
+
+from tests.rig import scripted, until
+
+
+@pytest.mark.parametrize(
+    ("misdeed", "cause"),
+    [
+        *(("raise", "ZeroDivisionError"), ("exit", "process ended"), ("hang", "no answer"), ("block", "no answer")),
+        *((misdeed, "two finite speeds") for misdeed in ("nan", "inf", "shape", "none")),
+    ],
+)
+def test_a_failing_controller_stops_the_robot_and_the_next_load_works(rig, misdeed, cause):
+    robot, daemon = rig.pair()
+    daemon.client().load(scripted(misdeed=misdeed), start=True)
+    assert cause in daemon.reaches("fault").reason
+    daemon.ticks_pass(2)
+    assert robot.stopped() and {request for request in robot.requests() if request[0] == "D"} == {"D,0,0", "D,5,-5"}
+    assert misdeed != "raise" or until(lambda: "stranger.py" in daemon.log.read_text())
+    daemon.drive(robot)
+
+
+def test_pushing_a_wall_ends_in_a_stop_after_ten_seconds(rig):
+    robot, daemon = rig.pair("--lockstep", "--pose", "472,300,0")
+    daemon.client().load(scripted(left=40, right=40), start=True)
+    assert "stalled for 10 s" in daemon.reaches("fault").reason and until(robot.stopped)
+    assert 100 <= robot.requests().count("D,5,5") <= 103
+    assert daemon.metric("kheperad_faults_total", cause="stall") == 1

@@ -1,0 +1,296 @@
+"""The daemon's loop, scheduler and states against the virtual robot's firmware and faults, with no real time.
+
+`python -m tests.daemon.virtual_clock TICKS [FIRST_SEED]` runs random nights until so many ticks have passed.
+"""
+
+import asyncio
+import contextlib
+import logging
+import random
+import selectors
+import sys
+from collections import Counter, deque
+
+import structlog
+
+from kheperad.api import Needs, Source
+from kheperad.daemon.config import Config
+from kheperad.daemon.core import Daemon, Host
+from kheperad.daemon.jobs import Build, Result, Step
+from kheperad.errors import KheperaError
+from kheperad.messages import Clear, Estop, Evaluate, Led, Load, Release, Start, State, Stop
+from kheperad.messages import Step as StepRequest
+from kheperad.protocol.cameras import camera_from
+from kheperad.protocol.models import MODELS
+from kheperad.sim.faults import KINDS, LASTING, OF_ONE_EXCHANGE
+from kheperad.sim.firmware import FIRMWARE
+from kheperad.sim.wire import Wire
+
+
+class VirtualLoop(asyncio.SelectorEventLoop):
+    """Where it would wait, it moves its clock."""
+
+    def __init__(self):
+        loop, self.now = self, 0.0
+
+        class Selector(selectors.DefaultSelector):
+            def select(self, timeout=None):
+                assert timeout is not None, "nothing is left to happen"
+                loop.now += timeout + 1e-7
+                return []
+
+        super().__init__(Selector())
+
+    def time(self):
+        return self.now
+
+
+def run(main):
+    structlog.configure(wrapper_class=structlog.make_filtering_bound_logger(logging.CRITICAL))
+    try:
+        with asyncio.Runner(loop_factory=VirtualLoop) as runner:
+            return runner.run(main)
+    finally:
+        structlog.reset_defaults()
+
+
+class NumberedBody:
+    """It goes as it is told, and no two of its readings in a row are alike."""
+
+    def __init__(self, model, pixels):
+        self._sensors, self._pixels, self._wheels, self._serial = len(model.bearings_deg), pixels, (0, 0), 0
+
+    def advance(self, wheels_mm_s, dt_s):
+        self._wheels = wheels_mm_s
+        return wheels_mm_s[0] * dt_s, wheels_mm_s[1] * dt_s
+
+    def _numbered(self, count):
+        self._serial += 1
+        return [self._serial % 101 / 255, self._serial % 103 / 255] + [0] * (count - 2)
+
+    def proximity(self):
+        return self._numbered(self._sensors)
+
+    ambient = proximity
+
+    def pixels(self):
+        return self._numbered(self._pixels)
+
+    def speeds(self):
+        return list(self._wheels)
+
+
+class ScriptedWorker:
+    """A source's options say what it reads, how it drives, and how likely a step is to be slow or fail."""
+
+    def __init__(self, draw, on_death):
+        self._draw, self._on_death, self._options, self.alive = draw, on_death, {}, True
+
+    def submit(self, job, timeout_s):
+        loop = asyncio.get_running_loop()
+        future, result, delay_s = loop.create_future(), Result(), 0.0003
+        if isinstance(job, Build):
+            self._options[job.slot] = job.source.options
+            sensors = tuple(job.source.options.get("sensors", ["proximity"]))
+            result.needs, delay_s = Needs(sensors, (0, 1, 40) if "pixels" in sensors else ()), 0.05
+        elif isinstance(job, Step):
+            options = self._options[job.slot]
+            result.wheels = options.get("wheels", (40, 40))
+            if self._draw.random() < options.get("flaky", 0):
+                result.error, delay_s = self._draw.choice([("it raised.", 0.001), (None, 0.15), (None, 0.08)])
+        loop.call_later(delay_s, lambda: future.done() or future.set_result(result))
+        return future
+
+    def close(self):
+        self.alive = False
+
+
+class NoGuardian:
+    def __init__(self, heard):
+        self.heard = heard
+
+    def send(self, message, port=None):
+        """Real processes test the guardian. Here the loop has to manage without it."""
+
+    def close(self):
+        self.heard = None
+
+
+class Bench:
+    """Also the daemon's transport, so that it sees every byte with the state that it was written in."""
+
+    def __init__(self, seed, model="khepera", **config):
+        self.loop, self.draw = asyncio.get_running_loop(), random.Random(seed)
+        camera = camera_from(MODELS[model].usual_camera)
+        body = NumberedBody(MODELS[model], camera.optics.pixels if camera else 0)
+        self.board = FIRMWARE[model](MODELS[model], body, camera)
+        self.wire = Wire(self.board, MODELS[model].bauds[0], self._to_host, seed=seed)
+        self.wire.faults.unplug, self.wire.on_executed = self._unplug, self._executed
+        self.order, self.violations, self.frames = self.wire.faults.order, [], deque(maxlen=200)
+        self._protocol, self._back_at, self._exchanges = None, 0.0, deque(maxlen=12)
+        self._babbling = 0.0
+        self.loop.set_exception_handler(lambda _, context: self.violations.append(str(context)))
+        host = Host(self._open, lambda died: ScriptedWorker(self.draw, died), NoGuardian, self._spin_until)
+        self.daemon = Daemon(Config(port="bench", model=model, **config), host)
+        self.daemon.observers.append(self._frame)
+        self._ask, self.daemon.connection.scheduler.ask = self.daemon.connection.scheduler.ask, self._checked_ask
+
+    def _spin_until(self, deadline):
+        self.loop.now = max(self.loop.now, deadline)
+
+    async def _open(self, protocol):
+        if self.loop.time() < self._back_at:
+            raise KheperaError("no such device.")
+        self._protocol = protocol
+        protocol.connection_made(self)
+        return 0
+
+    def abort(self):
+        if self._protocol:
+            self.loop.call_soon(self._protocol.connection_lost, None)
+            self._protocol = None
+
+    def _unplug(self, seconds):
+        self._back_at = self.loop.time() + seconds
+        self.abort()
+
+    def _to_host(self, data):
+        if self._protocol and data:
+            self._protocol.data_received(data)
+
+    def write(self, data):
+        turns = data.startswith(b"D") and data.strip(b"D,l0\n")
+        if turns and not self.daemon.states.state.moves:
+            self.violations.append(f"{data} was sent while {self.daemon.states.state}")
+        if self._protocol:
+            self.wire.receive(data, self.loop.time())
+
+    def _executed(self, exchange):
+        self._exchanges.append(exchange)
+
+    def _checked_ask(self, command, *args, may_write=None, **kwargs):
+        written = []
+
+        def noting():
+            allowed = may_write is None or may_write()
+            written.append(self.loop.time())
+            return allowed
+
+        def check(reply):
+            damaged = any(e.fault in ("corrupt", "junk") for e in self._exchanges) or self.loop.time() < self._babbling
+            if reply.cancelled() or not reply.result() or damaged:
+                return  # with no checksum, damage can make any reply look like any other
+            own = [
+                e.reply for e in self._exchanges if e.received == written[0] and command.request.startswith(e.request)
+            ]
+            lines = [
+                reply[: len(command.prefix) + command.count] if command.binary else reply.split(b"\r")[0]
+                for reply in own
+            ]
+            if reply.result() not in map(command.parse, lines):
+                self.violations.append(f"`{command}` was credited with {reply.result()}, but was answered {own}")
+
+        args, may_write = args[:2], args[2] if len(args) > 2 else may_write
+        reply = self._ask(command, *args, may_write=noting, **kwargs)
+        reply.add_done_callback(check)
+        return reply
+
+    def _frame(self, frame):
+        self.frames.append(frame)
+        states = self.daemon.states
+        resting = states.connected and states.settled.is_set() and not frame.state.moves
+        if resting and any(self.board.set_points):
+            self.violations.append(f"the wheels turn in tick {frame.tick}, {frame.state}")
+
+    async def reaches(self, *states, within_s=3.0):
+        give_up = self.loop.time() + within_s
+        while self.daemon.states.state not in states or not self.daemon.states.connected:
+            assert self.loop.time() < give_up, f"{self.daemon.states.state}: {self.daemon.states.reason}"
+            await asyncio.sleep(0.01)
+
+    def source(self):
+        wheels = self.draw.choice([(80, 80), (40, -40), (16, 64), (0, 0), (1e9, -1e9)])
+        sensors = self.draw.choice([["proximity"], ["ambient", "counters"], ["pixels"], ["speeds"], []])
+        return Source("s", options={"wheels": wheels, "sensors": sensors, "flaky": self.draw.choice([0, 0, 0.01])})
+
+    async def _evaluate(self):
+        function, source = self.draw.choice(["explicit", "implicit"]), self.source()
+        result = await self.daemon.evaluate(Evaluate(source, 2, self.draw.choice([1, 6]), function))
+        assert 0 <= result.fitness <= {"explicit": 1, "implicit": 2}[function]
+        # Standing still can only be misread as the 40 mm/s that the check on speeds lets through.
+        assert source.options["wheels"] != (0, 0) or function != "explicit" or abs(result.fitness - 0.5) < 0.1
+
+    async def _steps(self):
+        holder = str(self.draw.random())
+        for _ in range(self.draw.randrange(30)):
+            await self.daemon.step(StepRequest(holder, (40, 16)))
+            await asyncio.sleep(self.draw.choice([0, 0, 0.09, 0.3]))
+        await self.daemon.release(Release(holder))
+
+    async def client(self, outcomes):
+        daemon = self.daemon
+        calls = [
+            *[lambda: daemon.load(Load(self.source(), self.draw.random() < 0.8))] * 3,
+            *[self._evaluate, lambda: daemon.clear(Clear())] * 4,
+            *(lambda: daemon.start(Start()), lambda: daemon.stop(Stop()), lambda: daemon.estop(Estop())),
+            *(lambda: daemon.led(Led(0, True)), self._steps),
+        ]
+        while True:
+            await asyncio.sleep(self.draw.expovariate(self.draw.choice([0.1, 0.3, 20])))
+            daemon.loop.watchers = self.draw.randrange(2)
+            try:
+                async with asyncio.timeout(self.draw.choice([0.01, 2, 90, 90, 90])):  # the client goes away
+                    await self.draw.choice(calls)()
+                outcomes["done"] += 1
+            except (KheperaError, TimeoutError):
+                outcomes["refused"] += 1
+
+    async def weather(self):
+        while True:
+            self.order("calm")
+            for kind in self.draw.sample(OF_ONE_EXCHANGE, self.draw.randrange(5)):
+                self.order(f"{kind}={self.draw.choice([0.002, 0.01, 0.05, 0.3]) / (20 if kind == 'reboot' else 1)}")
+            if (kind := self.draw.choice(KINDS)) in LASTING:
+                self.order(f"{kind} {self.draw.choice([0.05, 0.25, 2])}")
+                self._babbling = self.loop.time() + 3.5 if kind == "babble" else self._babbling
+            if self.draw.random() < 0.1:
+                self.loop.now += self.draw.choice([0.02, 0.12, 1])  # the host stalls
+            await asyncio.sleep(self.draw.expovariate(0.1))
+
+
+async def night(seed, seconds):
+    """Returns how many ticks passed in each state, and how many requests were done and refused."""
+    bench, counts = Bench(seed, model=[*MODELS, "khepera", "khepera"][seed % 7]), Counter()
+    bench.daemon.observers.append(lambda frame: counts.update([frame.state.value]))
+    tasks = [asyncio.create_task(work) for work in (bench.weather(), bench.client(counts), bench.client(counts))]
+    done, _ = await asyncio.wait([*tasks, bench.daemon.states.crashed], timeout=seconds, return_when="FIRST_COMPLETED")
+    for task in tasks:
+        task.cancel()
+    for task in done:
+        task.result()
+    bench.order("calm")
+    await asyncio.sleep(4.5)  # 2 s for a fault to end, and 2.5 s to recover from it
+    assert bench.daemon.states.connected, bench.daemon.states.reason
+    await bench.daemon.clear(Clear())
+    errors = sum(bench.daemon.tally.link_errors.values())
+    result = await bench.daemon.evaluate(Evaluate(Source("s", options={"wheels": (80, 80)}), 1, 3))
+    assert result.fitness > 0.99 and sum(bench.daemon.tally.link_errors.values()) == errors
+    await bench.reaches(State.IDLE)
+    assert await bench.daemon.close() and not any(bench.board.set_points)
+    assert not bench.violations, bench.violations[:3]
+    counts["ticks"] = bench.daemon.loop.ticks
+    return counts
+
+
+if __name__ == "__main__":
+    total, seed = Counter(), int(sys.argv[2]) if sys.argv[2:] else 0
+    with contextlib.suppress(KeyboardInterrupt):
+        while total["ticks"] < int(sys.argv[1]):
+            try:
+                total += run(night(seed, 1200))
+            except Exception as error:
+                total["failures"] += 1
+                print(f"seed {seed}: {error!r}"[:400], flush=True)
+            seed += 1
+    print(f"up to seed {seed - 1}:", dict(total))
+    sys.exit(total["failures"] > 0)

@@ -1,0 +1,103 @@
+import csv
+import json
+import subprocess
+
+import pytest
+from mcap.reader import make_reader
+
+from kheperad.api import Source
+from kheperad.errors import KheperaError
+from kheperad.recording.files import Recording
+from kheperad.recording.replay import replay
+from tests.rig import ROOT, Rig, scripted, until
+
+NAME = '=HYPERLINK("x"),\n<b>'
+GENOME = ROOT / "examples/proximity.bin"
+NOISY_NET = b"n\n2\nL 0 1\nL 1 2\nN 0,0 N 2\nN 0,0 n\nN 1,0 M L\nN 1,1 M R\nW 0,0 1,0\nW 0,0 1,1\nW 1,0 1,1 40\n*"
+
+
+@pytest.fixture(scope="module")
+def recorded():
+    """Begun in mid-run, so that a replay has to restore the network's state."""
+    with Rig(reply_slack_s=0.1) as rig:
+        robot, daemon = rig.pair("--set", "arena.width_mm=120", "--set", "arena.height_mm=120")
+        daemon.drive(robot, Source(NAME, GENOME.read_bytes()))
+        daemon.ctl("record", "r.mcap", "--seconds", 6, "--csv", "r.csv")
+        daemon.process.terminate()
+        yield rig.folder / "r.mcap"
+
+
+def test_the_mcap_library_reads_it(recorded):
+    with recorded.open("rb") as file:
+        messages = list(make_reader(file, validate_crcs=True).iter_messages())
+    ticks = [json.loads(message.data)["tick"] for _, _, message in messages]
+    assert ticks == list(range(ticks[0], ticks[0] + 60)) and json.loads(messages[0][0].data)["type"] == "object"
+
+
+def test_the_csv_has_each_tick_and_a_name_stays_text(recorded):
+    with recorded.with_suffix(".csv").open(newline="") as file:
+        rows = list(csv.DictReader(file))
+    frames = list(Recording(recorded).frames())
+    assert {row["controller"] for row in rows} == {"'" + NAME}
+    assert [int(row["proximity_7"]) for row in rows] == [frame.sensors["proximity"][7] for frame in frames]
+    assert [float(row["command_left_mm_s"]) for row in rows] == [frame.command_mm_s[0] for frame in frames]
+
+
+def test_the_same_controller_gives_the_same_commands_and_another_shows_where_it_differs(rig, recorded):
+    for same in ([], [GENOME]):
+        result = rig.json("kheperactl", "replay", recorded, *same)
+        assert (result["differing"], result["fresh_starts"]) == (0, 0) and result["steps"] >= 58
+    assert rig.json("kheperactl", "replay", recorded, "--seed", 1)["differing"] > 0
+    assert "motor commands differ" in (shown := rig.run("kheperactl", "replay", recorded, "braitenberg").stdout)
+    assert shown.startswith("ticks ")
+    assert (
+        "did not read the ambient"
+        in rig.run("kheperactl", "replay", recorded, ROOT / "examples/kv/love.net", ok=False).stderr
+    )
+
+
+def test_any_cut_or_damage_yields_only_true_frames_and_says_so(tmp_path, recorded):
+    data, whole = recorded.read_bytes(), list(Recording(recorded).frames())
+    counts = []
+    for at in range(200, len(data), 53):
+        for broken in (data[:at], data[:at] + bytes([data[at] ^ 0x10]) + data[at + 1 :]):
+            (tmp_path / "b.mcap").write_bytes(broken)
+            frames = list((recording := Recording(tmp_path / "b.mcap")).frames())
+            assert all(frame in whole for frame in frames) and (frames == whole or recording.damage), at
+            counts.append(len(frames))
+    assert len(set(counts)) > 5
+    (tmp_path / "b.mcap").write_bytes(b"tick,time\n")
+    with pytest.raises(KheperaError, match="not a recording"):
+        replay(Recording(tmp_path / "b.mcap"))
+
+
+def test_a_killed_recorder_leaves_a_file_that_opens_and_no_file_is_overwritten(rig):
+    robot, daemon = rig.pair()
+    recorder = rig.spawn("kheperactl", "--socket", daemon.socket, "record", "r.mcap", stderr=subprocess.PIPE)
+    recorder.stderr.readline()
+    daemon.client().evaluate(Source("noisy.net", NOISY_NET), 2, 1)
+    daemon.ticks_pass(15)
+    recorder.kill()
+    done = rig.run("kheperactl", "replay", "r.mcap", "--json")
+    result = json.loads(done.stdout)
+    assert "cut short" in done.stderr and result["steps"] >= 40 and result["differing"] == 0
+    assert rig.json("kheperactl", "export", "r.mcap", "r.csv")["rows"] > 40
+    assert "already exists" in daemon.ctl("record", "r.mcap", ok=False).stderr
+
+
+def test_a_fault_saves_what_led_up_to_it_within_the_quota(rig):
+    robot, daemon = rig.pair(recordings_mb=0.1)
+    (faults := daemon.state_dir / "faults").mkdir()
+    for name, size in (
+        ("20200101T000000Z-fault.mcap", 60_000),
+        ("20200102T000000Z-fault.mcap", 60_000),
+        ("mine", 10**6),
+    ):
+        (faults / name).write_bytes(bytes(size))
+    daemon.client().load(scripted(misdeed="raise", at=8), start=True)
+    until(lambda: "saved the last" in daemon.log.read_text())
+    old, saved, mine = sorted(faults.iterdir())
+    assert (old.name[:8], mine.name) == ("20200102", "mine")
+    assert "ZeroDivisionError" in list(Recording(saved).frames())[-1].reason and robot.stopped()
+    result = rig.json("kheperactl", "replay", saved)
+    assert result["steps"] == 7 and "ZeroDivisionError" in result["failure"]
