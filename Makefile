@@ -8,7 +8,7 @@ demo: $(VENV)/.installed
 	$(BIN)/python -m kheperad.demo
 
 test: $(VENV)/.dev
-	$(BIN)/pytest -q -n 2
+	$(BIN)/pytest -q -n 4
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -16,8 +16,9 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# Needs g++, libenki-dev, rt-tests, chromium and real-time rights. Pick some with ONLY="idle throughput".
 benchmarks: $(VENV)/.dev
-	$(BIN)/python -m benchmarks
+	$(BIN)/python -m benchmarks $(ONLY)
 
 constraints: $(VENV)/.dev
 	$(BIN)/pip freeze --exclude-editable > constraints.txt

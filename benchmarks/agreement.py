@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from benchmarks.report import Figure, print_table
+from benchmarks.report import Figure
 from kheperad.api import Source
 from kheperad.evolve import evolve, load_experiment
 from kheperad.evolve.directory import RunDirectory
@@ -64,6 +64,3 @@ def routes():
 
 
 BENCHMARKS = (routes,)
-
-if __name__ == "__main__":
-    print_table(*BENCHMARKS)

@@ -4,7 +4,7 @@ import random
 import time
 import timeit
 
-from benchmarks.report import Figure, print_table
+from benchmarks.report import Figure
 from kheperad import registry
 from kheperad.api import Reading, Sample, Source
 from kheperad.protocol.models import KHEPERA
@@ -64,6 +64,3 @@ def line():
 
 
 BENCHMARKS = (size, line)
-
-if __name__ == "__main__":
-    print_table(*BENCHMARKS)

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import os
+import re
 import subprocess
 import sys
 import threading
@@ -12,8 +13,9 @@ from collections import defaultdict
 import numpy as np
 import psutil
 
-from benchmarks.report import Figure, p99, print_table
+from benchmarks.report import Figure, p99
 from kheperad.client import Source
+from kheperad.protocol.models import MODELS
 from tests.rig import ROOT, Rig, until
 
 GENOME = Source("spin", b"10000000010000 10000000000000 10000000000000 10000000010000")  # it never meets a wall
@@ -59,9 +61,15 @@ def time_peer(rig, robot, kind, ticks):
     return tick_times(robot, since)[5:]
 
 
+def cyclictest_ms(rig, ticks):
+    """As a period error: the least that a loop which sleeps until its deadline can have here."""
+    lines = rig.run("cyclictest", "--priority=50", "--interval=100000", f"--loops={ticks}", "--verbose").stdout
+    return np.abs(np.diff([int(us) for us in re.findall(r"^ *0: *\d+: *(\d+)", lines, re.MULTILINE)])) / 1e3
+
+
 def idle():
     """Interleaved rounds. Each figure is the median, over the rounds, of a round's p99."""
-    errors, delays = defaultdict(list), []
+    errors, delays, floors = defaultdict(list), [], []
     with Rig() as rig:
         robot = rig.robot()
         for _ in range(ROUNDS):
@@ -71,13 +79,46 @@ def idle():
                 delays += delay
             for peer in PEERS:
                 errors[peer].append(p99(period_errors_ms(time_peer(rig, robot, peer, TICKS))))
+            floors.append(p99(cyclictest_ms(rig, TICKS // 2)))
     error = {name: float(np.median(values)) for name, values in errors.items()}
     best_peer = min(error[peer] for peer in PEERS)
     for name, value in error.items():
         yield Figure(f"p99 period error, idle: {name if name in PEERS else 'kheperad, ' + name}", value, "ms")
     yield Figure("  over the better peer's, real-time", error["real-time"] / best_peer, at_most=0.25)
     yield Figure("  over the better peer's, normal priority", error["normal priority"] / best_peer, at_most=0.5)
+    yield Figure("  cyclictest: p99 change in wake-up delay from one period to the next", np.median(floors), "ms")
     yield Figure("p99 from last sensor byte to first motor byte", p99(delays), "ms", at_most=1)
+
+
+def models():
+    """Interleaved with the peer, which talks to a Khepera."""
+    errors = defaultdict(list)
+    with Rig() as rig:
+        robots = {name: rig.robot("--model", name, name=name) for name in MODELS}
+        for _ in range(min(ROUNDS, 3)):
+            errors["peer"].append(p99(period_errors_ms(time_peer(rig, robots["khepera"], PEERS[0], TICKS))))
+            for name in list(MODELS)[1:]:
+                errors[name].append(p99(period_errors_ms(time_daemon(rig, robots[name], TICKS, model=name)[0])))
+    peer = np.median(errors.pop("peer"))
+    for name, values in errors.items():
+        yield Figure(f"p99 period error over RateLimiter's, real-time: {name}", np.median(values) / peer, at_most=0.5)
+
+
+def shortest_period():
+    """With a robot that answers at once. A period is held if under 0.1% of its deadlines are missed in 10 s."""
+    held = float("nan")
+    with Rig() as rig:
+        robot = rig.robot("--lockstep", "--camera", "none")
+        for period_ms in (20, 10, 5, 4, 3, 2, 1.5, 1):
+            with driving(rig, robot, period_s=period_ms / 1e3, baud=4_000_000) as daemon:
+                first = daemon.status()
+                time.sleep(10)
+                last = daemon.status()
+            missed = last.overruns - first.overruns + last.dropped["answers"] - first.dropped["answers"]
+            if missed > 0.001 * (last.tick - first.tick):
+                break
+            held = period_ms
+    yield Figure("shortest period that it holds when the line is no limit", held, "ms")
 
 
 def busy():
@@ -160,7 +201,4 @@ def commands():
     yield Figure("`load --start` to first motor command, new daemon, worst of 5", max(starts[1:]), "s", at_most=1)
 
 
-BENCHMARKS = (idle, busy, commands, endurance)
-
-if __name__ == "__main__":
-    print_table(*BENCHMARKS)
+BENCHMARKS = (idle, models, shortest_period, busy, commands, endurance)

@@ -4,13 +4,12 @@ import json
 import os
 import shutil
 import statistics
-import subprocess
 import time
 from collections import defaultdict
 
 import llvmlite.binding
 
-from benchmarks.report import Figure, print_table
+from benchmarks.report import PEAK, Figure
 from tests.rig import ROOT, Rig
 
 ROUNDS = 3
@@ -23,16 +22,18 @@ def evolve(rig, preset, *flags):
     shutil.rmtree(rig.folder / "run", ignore_errors=True)
     began = time.perf_counter()
     words = *CORE, "khepera-evolve", "run", "--preset", preset, "--out", "run", "--seed", 5, "--jobs", 1, *flags
-    process = rig.spawn(*words, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
+    memory = float(rig.run(*PEAK, *words).stderr.splitlines()[-1])
     took = time.perf_counter() - began
-    assert status == 0
     settings = json.loads((rig.folder / "run/run.json").read_text())
-    return took, settings["generations"] * settings["experiment"]["search"]["population"] * 600, usage.ru_maxrss / 1e3
+    return took, settings["generations"] * settings["experiment"]["search"]["population"] * 600, memory
+
+
+def build_enki(rig, *compiler_flags):
+    rig.run("g++", "-O3", "-march=native", *compiler_flags, ROOT / "benchmarks/enki_bench.cpp", "-lenki", "-o", "enki")
 
 
 def beside_enki(rig, label, targets, *compiler_flags):
-    rig.run("g++", "-O3", "-march=native", *compiler_flags, ROOT / "benchmarks/enki_bench.cpp", "-lenki", "-o", "enki")
+    build_enki(rig, *compiler_flags)
     for (mode, preset), target in zip(
         {"infrared": "proximity-explicit", "camera": "laplace-explicit"}.items(), targets, strict=True
     ):
@@ -74,6 +75,3 @@ def scaling():
 
 
 BENCHMARKS = (throughput, without_avx512, scaling)
-
-if __name__ == "__main__":
-    print_table(*BENCHMARKS)

@@ -182,7 +182,16 @@ class Encoding(ABC):
 
     @abstractmethod
     def batch(self, genomes: NDArray[np.uint8], seeds: NDArray[np.uint32]) -> Batch:
-        """One controller for each row of `genomes`."""
+        """One controller for each seed. The rows of `genomes` share them equally, in order."""
+
+    @property
+    def genes(self) -> int:
+        """How many numbers describe a genome to an optimiser of real numbers."""
+        return self.bits
+
+    def from_reals(self, reals: NDArray[np.float64]) -> NDArray[np.uint8]:
+        """A genome for each row of `genes` numbers from -1 to 1."""
+        return (reals > 0).astype("uint8")
 
     @abstractmethod
     def file(self, bits: NDArray[np.uint8], origin: Mapping[str, Any]) -> bytes:

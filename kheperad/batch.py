@@ -43,10 +43,10 @@ class Batch:
     """Made with `blocks`. It holds all that differs between robots or changes, random generators included."""
 
 
-def blocks(rows: ArrayLike) -> Array:
-    """From (rows, robots) to (blocks, rows, 16). Spare lanes repeat the last robot."""
+def blocks(rows: ArrayLike, repeats: int = 1) -> Array:
+    """From (rows, robots) to (blocks, rows, 16), with each robot so many times. Spare lanes repeat the last."""
     table = np.asarray(rows, np.float32)
-    robots = np.minimum(np.arange(-(-table.shape[1] // LANES) * LANES), table.shape[1] - 1)
+    robots = np.minimum(np.arange(-(-table.shape[1] * repeats // LANES) * LANES) // repeats, table.shape[1] - 1)
     result = aligned(len(robots) // LANES, len(table))
     result[:] = table[:, robots].reshape(len(table), len(result), LANES).swapaxes(0, 1)
     return result

@@ -1,7 +1,6 @@
-"""An asyncio loop whose timers are good to microseconds, and real-time priority."""
+"""An asyncio loop whose timers are good to microseconds."""
 
 import asyncio
-import os
 import select
 import selectors
 import time
@@ -33,12 +32,3 @@ def run(main: Coroutine[Any, Any, T]) -> T:
 def spin_until(deadline: float) -> None:
     while time.monotonic() < deadline:
         pass
-
-
-def take_realtime(priority: int, pid: int = 0) -> bool:
-    """Children and threads started later do not inherit it."""
-    try:
-        os.sched_setscheduler(pid, os.SCHED_FIFO | os.SCHED_RESET_ON_FORK, os.sched_param(priority))
-    except OSError:
-        return False
-    return True

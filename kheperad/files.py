@@ -1,4 +1,4 @@
-"""Writes files so that a crash cannot leave half of one."""
+"""Writes files that can be trusted: never half of one, and no formula where text was meant."""
 
 import os
 from pathlib import Path
@@ -13,3 +13,8 @@ def write_whole(path: Path, data: bytes, durable: bool = False) -> None:
             file.flush()
             os.fsync(file.fileno())
     part.replace(path)
+
+
+def spreadsheet_text(text: str | None) -> str:
+    """A spreadsheet would run a cell that starts like a formula."""
+    return "'" + text if text and text.lstrip()[:1] in ("=", "+", "-", "@") else text or ""

@@ -5,7 +5,7 @@ infrared reading, 0..1; the paper's two functions ignore it.
 """
 
 from collections.abc import Callable
-from typing import Literal
+from typing import Any, Literal
 
 Fitness = Callable[[float, float, float], float]
 FitnessName = Literal["explicit", "implicit"]
@@ -29,6 +29,18 @@ RESET_S = 1.0
 RESET_LIMIT_S = 5.0
 SATURATED = 0.95
 """The reset goes on while a proximity sensor reads this much. Noise keeps a saturated one just below 1."""
+
+GIVE_UP_S = 3.0
+"""An epoch that may be given up is judged after each stretch this long, by that stretch alone."""
+
+
+def reset_is_done(elapsed_s: float, proximity: float) -> bool:
+    return elapsed_s > RESET_S - 1e-9 and proximity < SATURATED
+
+
+def extrapolated(mean: Any, cycles_run: int, lately: Any, cycles: int) -> Any:
+    """The fitness of an epoch that was given up: as if it had gone on as in its last stretch."""
+    return mean + (lately - mean) * (1 - cycles_run / cycles)
 
 
 def normalised(speed_mm_s: float, top_speed_mm_s: float) -> float:

@@ -117,6 +117,8 @@ class Evaluate(Request, frozen=True):
     """Return each scored cycle's readings and command."""
     operator_mark: str | None = None
     """As last seen in the status. The request is refused if an operator has stepped in since."""
+    give_up_below: float | None = None
+    """End an epoch after 3 s whose fitness is below this, and reckon that the rest would be the same."""
 
 
 class Watch(Request, frozen=True):
@@ -231,6 +233,7 @@ class Epoch(Struct, frozen=True):
     implausible: int
     repeats: int
     reset_cycles: int
+    given_up: bool
     trace: list[Cycle]
 
 

@@ -34,17 +34,22 @@ def client_sockets() -> list[Path]:
     return [daemon_socket()] if os.environ.get("KHEPERAD_SOCKET") else [user_socket(), SYSTEM_SOCKET]
 
 
+def serial_ports() -> dict[str, bool]:
+    """And whether each is a USB adapter."""
+    from serial.tools.list_ports import comports
+
+    return {port.device: port.vid is not None for port in comports()}
+
+
 def default_port() -> str:
     if port := os.environ.get("KHEPERA_PORT"):
         return port
-    from serial.tools.list_ports import comports
-
-    ports = comports()
-    adapters = [port.device for port in ports if port.vid is not None]
+    ports = serial_ports()
+    adapters = [device for device, is_usb in ports.items() if is_usb]
     if len(adapters) == 1:
         return adapters[0]
     cause = "several USB serial adapters" if adapters else "no USB serial adapter"
-    candidates = ", ".join(adapters or [port.device for port in ports]) or "none"
+    candidates = ", ".join(adapters or ports) or "none"
     raise KheperaError(
         f"no port given, and this host has {cause} (candidates: {candidates}). "
         "Name the port with its flag or in $KHEPERA_PORT; sim:// is a virtual robot."

@@ -42,20 +42,43 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def assignments(texts: list[str]) -> dict[str, Any]:
-    """Tables from command-line words such as `search.population=100`. Bare words are text."""
+    """Tables from command-line words such as `search.population=100`."""
     tables: dict[str, Any] = {}
-    for text in texts:
-        key, equals, value = text.partition("=")
-        if not equals:
-            raise KheperaError(f"{text!r}: expected KEY=VALUE.")
-        try:
-            parsed = tomllib.loads(f"value = {value}")["value"]
-        except tomllib.TOMLDecodeError:
-            parsed = value
-        for part in reversed(key.strip().split(".")):
-            parsed = {part: parsed}
-        tables = merged(tables, parsed)
+    for key, value in map(_key_and_value, texts):
+        tables = merged(tables, nested(key, _parsed(value)))
     return tables
+
+
+def choices(texts: list[str]) -> dict[str, list[Any]]:
+    """From words such as `search.mutation=0.01,0.05`."""
+    lists = {key: (_parsed(f"[{values}]"), values) for key, values in map(_key_and_value, texts)}
+    found = {
+        key: toml if isinstance(toml, list) else list(map(_parsed, text.split(",")))
+        for key, (toml, text) in lists.items()
+    }
+    if empty := next((key for key, values in found.items() if not values), None):
+        raise KheperaError(f"{empty}: expected one value or more.")
+    return found
+
+
+def _key_and_value(text: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise KheperaError(f"{text!r}: expected KEY=VALUE.")
+    return key.strip(), value.strip()
+
+
+def _parsed(value: str) -> Any:
+    """Bare words are text."""
+    try:
+        return tomllib.loads(f"value = {value}")["value"]
+    except (tomllib.TOMLDecodeError, RecursionError):
+        return value.strip()
+
+
+def nested(dotted_key: str, value: Any) -> dict[str, Any]:
+    key, _, rest = dotted_key.partition(".")
+    return {key: nested(rest, value) if rest else value}
 
 
 def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:

@@ -18,6 +18,7 @@ from kheperad.link.holders import claim
 from kheperad.link.identify import identify
 from kheperad.link.ports import open_port, tcp_address
 from kheperad.link.scheduler import Scheduler
+from kheperad.processes import take_realtime
 from kheperad.protocol.cameras import K213, camera_from
 from kheperad.protocol.command import command
 from kheperad.protocol.models import KHEPERA
@@ -58,6 +59,7 @@ def diagnose(port: str | None) -> Diagnosis:
     except KheperaError as error:
         text, _, cure = str(error).partition(". ")
         diagnosis.findings.append(Finding("port", f"{text}.", cure or "Name a serial port.", fatal=True))
+        diagnosis.findings.append(Finding("ports", f"this host has: {', '.join(paths.serial_ports()) or 'none'}."))
     diagnosis.findings.append(_realtime())
     return diagnosis
 
@@ -123,7 +125,7 @@ def _budgets(line: Line) -> Iterator[Finding]:
 
 
 def _realtime() -> Finding:
-    if eventloop.take_realtime(GUARDIAN_PRIORITY):
+    if take_realtime(GUARDIAN_PRIORITY):
         return Finding("priority", "real-time priority is allowed.")
     limit = resource.getrlimit(resource.RLIMIT_RTPRIO)[0]
     cure = f"Use the systemd unit, or add `USER - rtprio {GUARDIAN_PRIORITY}` to /etc/security/limits.conf and log in."

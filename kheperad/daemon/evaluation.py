@@ -3,11 +3,12 @@
 import asyncio
 from collections import deque
 from collections.abc import Callable
+from statistics import fmean
 
 from kheperad.api import Wheels
 from kheperad.daemon.controllers import Driver
 from kheperad.daemon.loop import Loop
-from kheperad.fitness import FITNESS, RESET_LIMIT_S, RESET_S, SATURATED, normalised
+from kheperad.fitness import FITNESS, GIVE_UP_S, RESET_LIMIT_S, extrapolated, normalised, reset_is_done
 from kheperad.messages import Cycle, Epoch, Evaluate, Evaluation, Frame, Refused
 
 MOST_LOST = 0.05
@@ -44,7 +45,8 @@ class Evaluator:
     async def run(self) -> Evaluation:
         seed, robot = self._driver.seed, self._loop.robot
         epochs = [await self._sound_epoch(seed + index) for index in range(self._request.epochs)]
-        fitness = sum(epoch.fitness * epoch.cycles for epoch in epochs) / sum(epoch.cycles for epoch in epochs)
+        weights = [self._cycles(self._request.seconds) if epoch.given_up else epoch.cycles for epoch in epochs]
+        fitness = fmean([epoch.fitness for epoch in epochs], weights)
         name, robot_s = self._driver.source.name, self._ticks * robot.period_s
         return Evaluation(
             *(fitness, epochs, self._request.fitness, name, seed, robot_s, robot.max_speed_mm_s),
@@ -58,7 +60,7 @@ class Evaluator:
         for repeats in range(MOST_REPEATS + 1):
             await self._restart(seed)
             epoch = await self._epoch(cycles, repeats, await self._run_reset())
-            if cycles - epoch.cycles <= MOST_LOST * cycles:
+            if (lost := epoch.missing + epoch.implausible) <= MOST_LOST * (epoch.cycles + lost):
                 return epoch
         raise Refused(
             "noisy",
@@ -91,7 +93,7 @@ class Evaluator:
     async def _run_reset(self) -> int:
         for cycle in range(1, self._cycles(RESET_LIMIT_S) + 1):
             reading = (await self._tick(self._reset))[0].reading
-            if cycle >= self._cycles(RESET_S) and reading and max(reading.proximity.values, default=0) < SATURATED:
+            if reading and reset_is_done(cycle * self._loop.robot.period_s, max(reading.proximity.values, default=0)):
                 break
         return cycle
 
@@ -99,6 +101,7 @@ class Evaluator:
         """A cycle is scored by the speeds of the tick after it, so there is one tick more than cycles."""
         score, top = FITNESS[self._request.fitness], self._request.top_speed_mm_s
         total, scored, missing, trace = 0.0, 0, 0, []
+        bar, stretch, stretch_cycles = self._request.give_up_below, list[float](), self._cycles(GIVE_UP_S)
         frame, _ = await self._tick(self._driver)
         for cycle in range(1, cycles + 1):
             nearest = max(self._loop.proximity()) if "proximity" in frame.sensors else None
@@ -106,12 +109,18 @@ class Evaluator:
             if after.speeds_mm_s is None:
                 missing += 1
             elif credible:
-                total += score(normalised(after.speeds_mm_s[0], top), normalised(after.speeds_mm_s[1], top), 0.0)
-                scored += 1
+                stretch.append(score(normalised(after.speeds_mm_s[0], top), normalised(after.speeds_mm_s[1], top), 0.0))
+                total, scored = total + stretch[-1], scored + 1
             else:
                 self._count_error("implausible")
             if self._request.trace:
                 trace.append(Cycle(frame.sensors, nearest, frame.command_mm_s, after.speeds_mm_s if credible else None))
             frame = after
-        implausible = cycles - scored - missing
-        return Epoch(total / max(scored, 1), scored, missing, implausible, repeats, reset_cycles, trace)
+            if cycle % stretch_cycles == 0 and cycle < cycles:
+                if bar is not None and stretch and fmean(stretch) < bar:
+                    break
+                stretch.clear()
+        fitness = total / max(scored, 1)
+        if given_up := cycle < cycles:
+            fitness = extrapolated(fitness, cycle, fmean(stretch), cycles)
+        return Epoch(fitness, scored, missing, cycle - scored - missing, repeats, reset_cycles, given_up, trace)

@@ -16,11 +16,12 @@ from kheperad.daemon.config import Config
 from kheperad.daemon.core import Daemon, Host
 from kheperad.daemon.lease import GuardProcess
 from kheperad.daemon.workers import WorkerProcess
-from kheperad.eventloop import spin_until, take_realtime
+from kheperad.eventloop import spin_until
 from kheperad.link.holders import claim
 from kheperad.link.ports import open_port, tcp_address
 from kheperad.link.virtual import virtual_robot
 from kheperad.paths import default_port
+from kheperad.processes import take_realtime
 
 SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT)
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Protocol
 
 from kheperad.daemon import guardian
-from kheperad.eventloop import take_realtime
+from kheperad.processes import take_realtime
 
 RENEW_S = 0.05
 

@@ -1,9 +1,7 @@
 """The worker: the only process of the daemon that runs plugin code. Its standard input is a socket."""
 
-import ctypes
 import gc
 import os
-import signal
 import socket
 import traceback
 
@@ -14,8 +12,8 @@ from kheperad.api import Controller, Needs, checked_wheels
 from kheperad.daemon.guardian import name_process
 from kheperad.daemon.jobs import LENGTH, Build, Job, Restart, Result, Step, pack
 from kheperad.errors import KheperaError
+from kheperad.processes import die_with_parent
 
-PR_SET_PDEATHSIG = 1
 MAX_RESULT_BYTES = 2**20
 MOST_WARNINGS = 20
 
@@ -55,7 +53,7 @@ class Slots:
 
 def main() -> None:
     name_process("khepera-worker")
-    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)  # a hung controller never sees the socket close
+    die_with_parent()  # a hung controller never sees the socket close
     loop = socket.socket(fileno=os.dup(0))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     registry.plugins()

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from kheperad.evolve.experiment import Experiment as Experiment
     from kheperad.evolve.experiment import load_experiment as load_experiment
+    from kheperad.evolve.judge import Judge as Judge
     from kheperad.evolve.progress import PrintedProgress as PrintedProgress
     from kheperad.evolve.progress import Progress as Progress
     from kheperad.evolve.reports import report as report
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "Experiment": "experiment",
     "load_experiment": "experiment",
+    "Judge": "judge",
     "PrintedProgress": "progress",
     "Progress": "progress",
     "report": "reports",

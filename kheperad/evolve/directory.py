@@ -76,7 +76,6 @@ class RunDirectory:
             os.close(descriptor)
 
     def store_settings(self, settings: Settings) -> None:
-        self.results_file.touch()
         text = msgspec.json.format(msgspec.json.encode(settings)) + b"\n"
         write_whole(self.settings_file, text, durable=bool(settings.sockets))
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
@@ -15,11 +15,17 @@ from kheperad.sim.conditions import Conditions
 
 Chance = Annotated[float, Meta(ge=0, le=1)]
 MOST_BITS_IN_A_POPULATION = 10**8
+SAVER_GENERATIONS = 24
+"""Its generations cost a quarter as much and achieve less, so by default there are more."""
 
 
 class Search(Struct, frozen=True, forbid_unknown_fields=True):
     generations: Annotated[int, Meta(ge=1, le=10**7)] = 12
     population: Annotated[int, Meta(ge=2, le=100_000)] = 60
+    algorithm: Literal["genetic", "cma"] = "genetic"
+    sigma: Annotated[float, Meta(gt=0, le=2)] = 0.3
+    """CMA-ES's first step size."""
+    saver: bool = False
     parents: Annotated[int, Meta(ge=1)] | None = None
     """By default a quarter of the population."""
     crossover: Chance = 0.1
@@ -33,6 +39,8 @@ class Search(Struct, frozen=True, forbid_unknown_fields=True):
     def __post_init__(self) -> None:
         if self.parent_count > self.population:
             raise ValueError(f"{self.parents} parents cannot be chosen from a population of {self.population}")
+        if self.algorithm == "cma" and self.population < 5:
+            raise ValueError("CMA-ES needs a population of 5 or more")
         if self.elite >= self.population:
             raise ValueError("elite must be smaller than population")
 
@@ -41,10 +49,30 @@ class Search(Struct, frozen=True, forbid_unknown_fields=True):
         return self.parents or max(1, self.population // 4)
 
 
+Span = tuple[Annotated[float, Meta(ge=0, le=100)], Annotated[float, Meta(ge=0, le=100)]]
+
+
+class Variation(Struct, frozen=True, forbid_unknown_fields=True):
+    """What differs from one simulated epoch of training to the next, besides the start. Tests do not vary."""
+
+    stripe_sets: Annotated[int, Meta(ge=1, le=4096)] = 1
+    black: Span = (0.0, 0.0)
+    white: Span = (1.0, 1.0)
+    noise: Span = (1.0, 1.0)
+    """Times physics.sensor_noise."""
+    shared: bool = False
+    """All of a generation meet the same epochs, so that luck counts less in comparing them."""
+
+    def __post_init__(self) -> None:
+        if any(low > high for low, high in (self.black, self.white, self.noise)):
+            raise ValueError("a span is its lowest value, then its highest")
+
+
 class Experiment(Conditions, frozen=True):
     controller: dict[str, Any] = msgspec.field(default_factory=dict)
     """`plugin`, and that plugin's parameters."""
     search: Search = Search()
+    variation: Variation = Variation()
 
     def encoding(self) -> Encoding:
         parameters = dict(self.controller)
@@ -77,4 +105,7 @@ def load_experiment(
     named = tables.pop("preset", None)
     start = preset_tables(preset or named) if preset or named else base or {}
     where = f"{file or preset or 'the experiment'}{' with its changes' if changes else ''}"
-    return convert(merged(merged(start, tables), changes or {}), Experiment, where)
+    tables = merged(merged(start, tables), changes or {})
+    if convert(tables, Experiment, where).search.saver:
+        tables = merged({"search": {"generations": SAVER_GENERATIONS}}, tables)
+    return convert(tables, Experiment, where)

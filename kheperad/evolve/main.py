@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 from kheperad import cli, evolve, registry
 from kheperad.errors import KheperaError
-from kheperad.settings import assignments, merged
+from kheperad.settings import assignments, choices, merged
 
 if TYPE_CHECKING:
     from kheperad.evolve.run import Summary
 
 
 def changes_of(args: argparse.Namespace) -> dict[str, Any]:
-    generations = getattr(args, "generations", None)
-    return merged(assignments(args.set), {"search": {"generations": generations}} if generations else {})
+    flags = {name: value for name in ("generations", "saver") if (value := getattr(args, name, None))}
+    return merged(assignments(args.set), {"search": flags} if flags else {})
 
 
 def progress_of(args: argparse.Namespace) -> "contextlib.AbstractContextManager[evolve.Progress]":
@@ -78,6 +78,20 @@ def report(args: argparse.Namespace) -> None:
     cli.show(args, {"report": str(page)}, f"Wrote {page}, and its figures to {page.parent / 'figures'}.")
 
 
+def sweep(args: argparse.Namespace) -> None:
+    from kheperad.evolve import comparison, sweeps
+
+    cells = sweeps.cells_of(args.preset, choices(args.grid), args.seeds, changes_of(args))
+    outcomes = sweeps.sweep(
+        cells, args.out, jobs=args.jobs, scheduler=args.scheduler, say=evolve.PrintedProgress().note
+    )
+    groups = comparison.compare(outcomes, args.out)
+    heading = f"Champions on unseen trials: mean over {args.seeds} seeds (95% interval)."
+    cli.show(
+        args, groups, "\n".join([heading, *map(str, groups), f"Wrote {args.out / 'sweep.csv'} and comparison.svg."])
+    )
+
+
 def table1(args: argparse.Namespace) -> None:
     from kheperad.evolve.table1 import as_markdown, table1
 
@@ -108,6 +122,7 @@ def main() -> None:
     running.add_argument("--seed", type=cli.whole_number, metavar="N", help="default: a random one, which is stored")
     running.add_argument("--start-from", type=Path, metavar="DIR", help="begin with that run's last generation")
     running.add_argument("--reference", metavar="GENOME", help="rescore it in each generation, to show drift")
+    running.add_argument("--saver", action="store_true", help="end hopeless epochs early, and retry contenders")
     add_running(running)
     add_changes(running)
 
@@ -126,6 +141,18 @@ def main() -> None:
     reporting = parser.command("report", report, "write report.html and figures into a run's directory")
     reporting.add_argument("out", type=Path, metavar="DIR")
     reporting.add_argument("compare", nargs="*", type=Path, metavar="OTHER", help="runs to draw beside it")
+
+    sweeping = parser.command("sweep", sweep, "simulate presets, times a grid, times seeds; run it again to resume")
+    sweeping.add_argument("--preset", nargs="+", action="extend", required=True, metavar="NAME", help="or FILE.toml")
+    sweeping.add_argument(
+        "--grid", action="append", default=[], metavar="KEY=A,B", help="as in search.mutation=0.01,0.05"
+    )
+    sweeping.add_argument("--seeds", type=cli.positive(int), required=True, metavar="N")
+    sweeping.add_argument("--out", type=Path, required=True, metavar="DIR")
+    sweeping.add_argument("--generations", type=cli.positive(int), metavar="N")
+    sweeping.add_argument("--jobs", type=cli.positive(int), metavar="N", help="local cores; default all")
+    sweeping.add_argument("--scheduler", metavar="ADDRESS", help="of a Dask cluster, such as tcp://127.0.0.1:8786")
+    add_changes(sweeping)
 
     table = parser.command("table1", table1, "rerun the paper's Table 1")
     table.add_argument("--seeds", type=cli.positive(int), default=20, metavar="N")

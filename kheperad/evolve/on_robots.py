@@ -114,6 +114,7 @@ class RobotScorer:
             self._trial.top_speed_mm_s,
             trace=self._fitness is not None,
             operator_mark=robot.operator_mark,
+            give_up_below=None if self._fitness else round_.give_up_below,  # the daemon knows only its own functions
         )
         robot.trouble = ""
         return Result(

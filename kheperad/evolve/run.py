@@ -5,7 +5,6 @@ Resuming is running again: rounds that are in the journal are read back instead 
 
 import contextlib
 import csv
-import os
 import secrets
 from collections import deque
 from collections.abc import Sequence
@@ -16,19 +15,22 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import astuple, replace
+from numpy.typing import NDArray
 
 from kheperad import __version__
 from kheperad.api import Source
 from kheperad.errors import KheperaError
+from kheperad.evolve import saver
 from kheperad.evolve.directory import FORMAT, RunDirectory, Settings
 from kheperad.evolve.experiment import Experiment
-from kheperad.evolve.genetic import Genomes, as_text, breed, from_text, ranked
+from kheperad.evolve.genetic import Genomes, as_text, from_text, ranked
 from kheperad.evolve.journal import Journal
+from kheperad.evolve.judge import make_scorer
+from kheperad.evolve.optimisers import OPTIMISERS
 from kheperad.evolve.progress import Generation, Progress
-from kheperad.evolve.scoring import Purpose, Result, Round, Scorer
+from kheperad.evolve.scoring import Result, Round
 from kheperad.files import write_whole
-from kheperad.fitness import Fitness
-from kheperad.sim.conditions import Stream, stream
+from kheperad.fitness import FITNESS, Fitness
 
 
 class Summary(Struct, frozen=True):
@@ -45,18 +47,6 @@ class Summary(Struct, frozen=True):
     retest_epochs: int
     robot_s: float
     simulated: bool
-
-
-def make_scorer(
-    experiment: Experiment, seed: int, sockets: Sequence[str], fitness: Fitness | None, jobs: int | None, say: Progress
-) -> Scorer:
-    if sockets:
-        from kheperad.evolve.on_robots import RobotScorer
-
-        return RobotScorer(experiment, seed, sockets, fitness, say.note)
-    from kheperad.evolve.in_simulation import SimulatedScorer
-
-    return SimulatedScorer(experiment, seed, fitness, jobs or len(os.sched_getaffinity(0)))
 
 
 def evolve(
@@ -86,12 +76,11 @@ def evolve(
         from kheperad.evolve.on_robots import check_robots
 
         check_robots(experiment, settings.sockets)
-    scorer = make_scorer(experiment, settings.seed, settings.sockets, fitness, jobs, progress)
+    run = _Run(directory, settings, fitness, jobs, progress)
     directory.path.mkdir(parents=True, exist_ok=True)
     with directory.locked():
         directory.refuse_if_occupied()
-        directory.store_settings(settings)
-        return _Run(directory, settings, scorer, progress).finish()
+        return run.finish()
 
 
 def resume(
@@ -118,11 +107,8 @@ def resume(
     settings = replace(
         settings, generations=generations or settings.generations, sockets=_absolute(sockets) or settings.sockets
     )
-    scorer = make_scorer(directory.experiment(settings), settings.seed, settings.sockets, fitness, jobs, progress)
     with directory.locked():
-        run = _Run(directory, settings, scorer, progress)
-        directory.store_settings(settings)
-        return run.finish()
+        return _Run(directory, settings, fitness, jobs, progress).finish()
 
 
 def _absolute(sockets: Sequence[str | Path]) -> list[str]:
@@ -142,18 +128,28 @@ def _inherited(earlier: RunDirectory, experiment: Experiment) -> list[str]:
 
 
 class _Run:
-    def __init__(self, directory: RunDirectory, settings: Settings, scorer: Scorer, progress: Progress) -> None:
-        self._directory, self._settings, self._scorer, self._progress = directory, settings, scorer, progress
+    def __init__(
+        self, directory: RunDirectory, settings: Settings, fitness: Fitness | None, jobs: int | None, progress: Progress
+    ) -> None:
+        """Checks all that it can, and writes nothing."""
+        self._directory, self._settings, self._progress = directory, settings, progress
         self._experiment = directory.experiment(settings)
         self._encoding, self._search = self._experiment.encoding(), self._experiment.search
         self._finalists = self._search.finalists or (5 if settings.sockets else 24)
         self._retest_epochs = self._search.retest_epochs or (6 if settings.sockets else 32)
-        self._journal = Journal(directory.results_file, settings.check, durable=bool(settings.sockets))
+        first = from_text(settings.first_population) if settings.first_population else None
+        self._optimiser = OPTIMISERS[self._search.algorithm](self._search, self._encoding, settings.seed, first)
+        self._scorer = make_scorer(self._experiment, settings.seed, settings.sockets, fitness, jobs, progress.note)
+        self._bar = saver.give_up_below((fitness or FITNESS[self._experiment.trial.fitness])(0.0, 0.0, 0.0))
         self._robot_s = 0.0
 
     def finish(self) -> Summary:
         settings, trial = self._settings, self._experiment.trial
-        scored = settings.generations * (self._search.population + bool(settings.reference)) * trial.epochs
+        self._directory.results_file.touch()
+        self._journal = Journal(self._directory.results_file, settings.check, durable=bool(settings.sockets))
+        self._directory.store_settings(settings)
+        each = saver.USUAL_EPOCHS if self._search.saver else trial.epochs
+        scored = settings.generations * (self._search.population * each + bool(settings.reference) * trial.epochs)
         epochs = scored + (self._finalists + 1) * self._retest_epochs
         self._progress.begin(settings.generations, epochs * (trial.seconds + 1), on_robots=bool(settings.sockets))
         with contextlib.closing(self._journal), self._directory.generations_file.open("w", newline="") as table:
@@ -178,47 +174,57 @@ class _Run:
         rows = csv.writer(table, lineterminator="\n")
         rows.writerow(Generation.__struct_fields__)
         winners: deque[str] = deque(maxlen=self._finalists // 2)
-        genomes = np.zeros((0, 0), np.uint8)
         for number in range(1, settings.generations + 1):
-            random = stream(settings.seed, Stream.BREEDING, number)
-            genomes = breed(genomes, search, random) if number > 1 else self._first_population(random)
-            results = self._round(number, "search", genomes)
-            fitness = np.array([result.fitness for result in results])
-            genomes = from_text([results[index].genome for index in ranked(fitness).tolist()])
-            reference = settings.reference and self._round(number, "reference", from_text([settings.reference]))
-            generation = Generation.of(number, fitness, results, reference[0] if reference else None, self._robot_s)
+            results, fitness = self._score(number, self._optimiser.ask(number))
+            self._optimiser.tell(from_text([result.genome for result in results]), fitness)
+            generation = Generation.of(number, fitness, results, self._reference(number), self._robot_s)
             rows.writerow(astuple(generation))
             table.flush()
             self._progress.generation(generation)
-            winners.appendleft(as_text(genomes[:1])[0])
-        return generation, list(dict.fromkeys([*winners, *as_text(genomes)]))[: self._finalists]
+            # Under CMA-ES the best is a lucky draw, and the mean is the thing to keep.
+            winners.appendleft(results[0 if search.algorithm == "cma" else fitness.argmax()].genome)
+        ranking = [results[index].genome for index in ranked(fitness).tolist()]
+        return generation, list(dict.fromkeys([*winners, *ranking]))[: self._finalists]
 
-    def _first_population(self, random: np.random.Generator) -> Genomes:
-        if self._settings.first_population:
-            return from_text(self._settings.first_population)
-        return random.integers(0, 2, (self._search.population, self._encoding.bits), np.uint8)
+    def _score(self, generation: int, genomes: Genomes) -> tuple[list[Result], NDArray[np.float64]]:
+        """Each individual's first result, and its fitness over all its epochs."""
+        trial = self._experiment.trial
+        if not self._search.saver:
+            results = self._round(Round(generation, "search", trial.epochs, trial.seconds), genomes)
+            return results, np.array([result.fitness for result in results])
+        results = self._round(Round(generation, "search", 1, trial.seconds * saver.FIRST_LOOK, 0, self._bar), genomes)
+        fitness = np.array([result.fitness for result in results])
+        close = saver.contenders(fitness, self._search.parent_count, self._bar)
+        for result in self._round(Round(generation, "search", 1, trial.seconds, 1, self._bar), genomes, close):
+            fitness[result.individual] = saver.combined(fitness[result.individual], result.fitness)
+        return results, fitness
+
+    def _reference(self, generation: int) -> Result | None:
+        if self._settings.reference is None:
+            return None
+        round_ = Round(generation, "reference", self._experiment.trial.epochs, self._experiment.trial.seconds)
+        return self._round(round_, from_text([self._settings.reference]))[0]
 
     def _champion(self, contenders: list[str]) -> tuple[Genomes, float]:
         """A generation's best is mostly luck, so finalists are retested, and then their winner once more."""
-        last, epochs = self._settings.generations, self._retest_epochs
-        winner = max(self._round(last, "finalist", from_text(contenders), epochs), key=lambda result: result.fitness)
-        (retest,) = self._round(last, "champion", from_text([winner.genome]), epochs)
+        last, length = self._settings.generations, (self._retest_epochs, self._experiment.trial.seconds)
+        winner = max(self._round(Round(last, "finalist", *length), from_text(contenders)), key=lambda r: r.fitness)
+        (retest,) = self._round(Round(last, "champion", *length), from_text([winner.genome]))
         return from_text([retest.genome])[0], retest.fitness
 
-    def _round(self, generation: int, purpose: Purpose, genomes: Genomes, epochs: int | None = None) -> list[Result]:
-        """In the order of `genomes`. A stored result stands with its stored genome."""
-        trial = self._experiment.trial
-        round_ = Round(generation, purpose, epochs or trial.epochs, trial.seconds)
+    def _round(self, round_: Round, genomes: Genomes, rows: Sequence[int] | None = None) -> list[Result]:
+        """In the order of `rows`, by default all. A stored result stands with its stored genome."""
+        rows = range(len(genomes)) if rows is None else rows
         results = {result.individual: result for result in self._journal.recall(round_)}
         self._progress.recalled(list(results.values()))
 
         def deliver(fresh: list[Result]) -> None:
             self._journal.append(fresh)
             results.update((result.individual, result) for result in fresh)
-            self._progress.scored(fresh, len(results), len(genomes))
+            self._progress.scored(fresh, len(results), len(rows))
 
-        if wanted := [row for row in range(len(genomes)) if row not in results]:
+        if wanted := [row for row in rows if row not in results]:
             self._scorer.score(round_, genomes, wanted, deliver)
-        ordered = [results[row] for row in range(len(genomes))]
+        ordered = [results[row] for row in rows]
         self._robot_s += sum(result.robot_s for result in ordered)
         return ordered

@@ -20,6 +20,7 @@ class Round:
     epochs: int
     seconds: float
     heat: int = 0
+    give_up_below: float | None = None
 
     @property
     def key(self) -> tuple[int, int, int]:

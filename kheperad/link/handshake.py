@@ -7,17 +7,18 @@ from kheperad.errors import KheperaError
 from kheperad.link.identify import identify
 from kheperad.link.scheduler import LinkLost, Scheduler
 from kheperad.protocol.cameras import K213, camera_from
-from kheperad.protocol.command import Command, Values
+from kheperad.protocol.command import Command, Values, command
 from kheperad.protocol.plan import Line
 
 TRIES = 3
+PLAIN_STOP = command("D,0,0")
 QUIET_S = 0.05
 LONGEST_DRAIN_S = 1.0
 
 
-async def insist(scheduler: Scheduler, command: Command) -> Values | None:
+async def insist(scheduler: Scheduler, request: Command) -> Values | None:
     for _ in range(TRIES):
-        if (values := await scheduler.ask(command)) is not None:
+        if (values := await scheduler.ask(request)) is not None:
             return values
     return None
 
@@ -33,7 +34,7 @@ async def stop_and_drain(scheduler: Scheduler, stop: Command) -> bool:
             raise LinkLost("it sends bytes without end. Check that it is a robot, and the baud rate.")
         await asyncio.sleep(wait_s + 0.001)
     scheduler.rebooted = False
-    return await insist(scheduler, stop) is not None
+    return await insist(scheduler, PLAIN_STOP) is not None  # what goes before a stop may puzzle another model
 
 
 async def greet(scheduler: Scheduler, line: Line, find_camera: bool) -> Line:

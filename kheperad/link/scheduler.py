@@ -49,6 +49,7 @@ class Scheduler(asyncio.Protocol):
     def __init__(self, model: Model, baud: int, slack_s: float, count_error: Callable[[str], None]) -> None:
         self._loop = asyncio.get_running_loop()
         self._model = model
+        self._pipelines = False  # until the robot is known
         self._byte_s = model.byte_s(baud)
         self._slack_s = slack_s
         self._count_error = count_error
@@ -85,14 +86,14 @@ class Scheduler(asyncio.Protocol):
         once the bytes are written, the next request follows at once, and `unconfirmed` tells of the reply.
         """
         reply: asyncio.Future[Values | None] = self._loop.create_future()
-        overlap = overlap and self._model.pipelines
+        overlap = overlap and self._pipelines
         heapq.heappush(self._queue, _Request(priority, next(self._order), command, reply, deadline, may_write, overlap))
         self._send_next()
         return reply
 
     def stop(self, command: Command) -> "asyncio.Future[Values | None]":
         """Ask for a stop ahead of everything. If it has to wait, an unconfirmed copy goes out right now."""
-        if self.transport is not None and self._model.pipelines:
+        if self.transport is not None and self._pipelines:
             if self._current is not None or self._ambiguous(command):
                 self._write(command)
         elif self.transport is not None and self._current is None and self._is_owed(command):
@@ -205,7 +206,7 @@ class Scheduler(asyncio.Protocol):
 
     def adopt(self, line: Line) -> None:
         """The robot turned out to be this one."""
-        self._model = line.model
+        self._model, self._pipelines = line.model, line.model.pipelines
         if line.camera and (image := line.camera.image).binary:
             self._lines = Lines(image.prefix, image.shortest - len(image.request))
 

@@ -13,7 +13,7 @@ CAMERA_SENSORS = ("pixels", "brightest", "darkest")
 LONGEST_EXCHANGE_S = 0.025
 """A stop may have to wait behind one exchange, so reads are cut to this length where they can be."""
 TURNAROUND_S = 0.001
-"""Reckoned per exchange, for the robot and the adapter."""
+"""Reckoned per exchange, for the robot and the adapter. On a line faster than any robot's, less."""
 RESERVE = 0.05
 """The part of a period that is never planned."""
 MOST_TICKS_PER_IMAGE = 4
@@ -59,7 +59,8 @@ class Line:
         return self.camera.optics if self.camera else None
 
     def wire_s(self, commands: Iterable[Command]) -> float:
-        return sum(command.longest * self.model.byte_s(self.baud) + TURNAROUND_S for command in commands)
+        byte_s = self.model.byte_s(self.baud)
+        return sum(command.longest * byte_s + min(TURNAROUND_S, 20 * byte_s) for command in commands)
 
     def reads(self, sensor: Sensor, pixels: Sequence[int] = ()) -> list[Read]:
         if sensor not in CAMERA_SENSORS:

@@ -8,6 +8,7 @@ from typing import Any
 from msgspec import Struct
 
 from kheperad.api import Wheels
+from kheperad.files import spreadsheet_text
 from kheperad.recording.files import Recording, created
 
 FIXED = (
@@ -35,11 +36,6 @@ class _Row(_Sensors, kw_only=True):
     act_s: float = 0.0
 
 
-def as_text(text: str | None) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
-    return "'" + text if text and text.lstrip()[:1] in ("=", "+", "-", "@") else text or ""
-
-
 def export(recording: Recording, path: Path) -> int:
     """Returns the number of rows. It reads the file twice: first to learn which sensors are in it."""
     widths: dict[str, int] = {}
@@ -49,9 +45,17 @@ def export(recording: Recording, path: Path) -> int:
     widths, count = dict(sorted(widths.items())), 0
     with io.TextIOWrapper(created(path), "utf-8", newline="") as file:
         rows = csv.writer(file)
-        rows.writerow([*FIXED, *(as_text(f"{name}_{k}") for name, width in widths.items() for k in range(width))])
+        rows.writerow(
+            [*FIXED, *(spreadsheet_text(f"{name}_{k}") for name, width in widths.items() for k in range(width))]
+        )
         for row in recording.decoded(_Row):
-            cells: list[Any] = [row.tick, row.time, as_text(row.state), as_text(row.controller), as_text(row.reason)]
+            cells: list[Any] = [
+                row.tick,
+                row.time,
+                spreadsheet_text(row.state),
+                spreadsheet_text(row.controller),
+                spreadsheet_text(row.reason),
+            ]
             cells += [*(row.command_mm_s or ("", "")), *(row.speeds_mm_s or ("", ""))]
             cells += [f"{seconds:.6f}" for seconds in (row.lateness_s, row.sense_s, row.think_s, row.act_s)]
             for sensor, width in widths.items():

@@ -15,6 +15,7 @@ import msgspec
 
 from kheperad import cli, eventloop
 from kheperad.errors import KheperaError
+from kheperad.processes import take_realtime
 from kheperad.protocol.cameras import Camera, Turret, camera_from
 from kheperad.protocol.framing import Lines
 from kheperad.protocol.model import Model
@@ -93,7 +94,9 @@ class VirtualRobot:
 
     def _receive(self, data: bytes, now: float) -> None:
         baud = self.terminal.host_baud
-        if baud == self._args.baud or (not self._args.baud and baud in self.wire.board.model.bauds):
+        if baud == self._args.baud or (
+            not self._args.baud and (self._args.lockstep or baud in self.wire.board.model.bauds)
+        ):
             self.wire.baud = baud
             self.wire.receive(data, now)
         else:
@@ -139,7 +142,7 @@ async def serve(args: argparse.Namespace) -> None:
         stack.callback(robot.terminal.unplug)
         for fault in args.fault:
             robot.obey(fault)
-        eventloop.take_realtime(args.priority)
+        take_realtime(args.priority)
         gc.freeze()
         place = args.link or robot.terminal.device
         text = f"A virtual {robot.wire.board.model.title} is on {place}. Ctrl+C ends it."

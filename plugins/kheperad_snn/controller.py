@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from kheperad.api import Encoding, KheperaError, Needs, Optics, Robot, Source
 from kheperad.batch import Batch, BatchController, blocks
 from kheperad_snn import genome, kernel
-from kheperad_snn.network import PIXELS, Network
-from kheperad_snn.wiring import Wiring, decode, from_text
+from kheperad_snn.network import DELAYS, PIXELS, Network
+from kheperad_snn.wiring import Wiring, decode, from_reals, from_text
 
 
 def _same_view(a: Optics, b: Optics) -> bool:
@@ -34,26 +34,32 @@ class SpikingEncoding(Encoding):
         self.words = -(-network.sources // 32)
         self.raster = kernel.CHANCES + network.inputs + 1
         self._first_neuron = self.raster + network.updates * self.words
-        self._neuron_rows = kernel.SYNAPSES + 2 * self.words + network.window
+        self._learning_rows = 2 * network.sources * (network.plasticity > 0)
+        synapse_rows = (1 + network.weight_bits) * self.words
+        self._neuron_rows = kernel.SYNAPSES + synapse_rows + network.window + self._learning_rows
+
+    @property
+    def genes(self) -> int:
+        return self.network.genes
+
+    def from_reals(self, reals: NDArray[np.float64]) -> NDArray[np.uint8]:
+        return from_reals(self.network, reals)
 
     def batch(self, genomes: NDArray[np.uint8], seeds: NDArray[np.uint32]) -> Batch:
-        net = self.network
+        net, wiring = self.network, decode(self.network, genomes)
         constants = (
-            *(
-                net.inputs,
-                net.neurons,
-                net.updates,
-                net.window,
-                self.words,
-                net.delay,
-                net.input == "laplace",
-            ),
-            *(net.top_speed_mm_s / math.ceil(net.updates / 2), self._first_neuron, self._neuron_rows),
+            *(net.inputs, net.neurons, net.updates, net.window, self.words, net.weight_bits),
+            *((0, DELAYS) if "delay" in net.evolved else (net.delay, 1)),
+            *(net.input == "laplace", self._first_neuron, self._neuron_rows),
+            *(net.top_speed_mm_s / math.ceil(net.updates / 2), wiring.weight_step),
+            *(net.plasticity > 0, math.exp(-1 / net.tau_plasticity), 2 * net.max_weight),
         )
-        rows = np.zeros((self._first_neuron + net.neurons * self._neuron_rows, len(genomes)), np.float32)
-        rows[kernel.RANDOM] = seeds.view(np.float32)
-        self._fill(rows[self._first_neuron :].reshape(net.neurons, self._neuron_rows, -1).T, decode(net, genomes))
-        return Batch(kernel.step, np.array(constants, np.float32), blocks(rows))
+        end = self._first_neuron + net.neurons * self._neuron_rows
+        rows = np.zeros((end + self._learning_rows, len(genomes)), np.float32)
+        self._fill(rows[self._first_neuron : end].reshape(net.neurons, self._neuron_rows, -1).T, wiring)
+        state = blocks(rows, repeats=len(seeds) // len(genomes))
+        state[:, kernel.RANDOM] = blocks(seeds.view(np.float32)[None])[:, 0]
+        return Batch(kernel.step, np.array(constants, np.float32), state)
 
     def _fill(self, neurons: NDArray[np.float32], wiring: Wiring) -> None:
         """`neurons` is (individual, row, neuron)."""
@@ -64,21 +70,29 @@ class SpikingEncoding(Encoding):
         )
         slow, fast = (membrane, membrane * synapse) if net.psp == "product" else (synapse, membrane)
         age = net.window + 1 - wiring.delay
-        neurons[:, kernel.THRESHOLD], neurons[:, kernel.INHIBITORS] = (
-            wiring.threshold,
-            (wiring.weights < 0).sum(2),
-        )
-        neurons[:, kernel.SLOW_DECAY], neurons[:, kernel.SLOW_TAIL] = slow, slow**age
-        neurons[:, kernel.FAST_DECAY], neurons[:, kernel.FAST_TAIL] = fast, fast**age
-        neurons[:, kernel.AFTER_DECAY], neurons[:, kernel.AFTER_END] = (
-            membrane,
-            membrane ** (net.window - 0.5),
-        )
-        for pair, synapses in enumerate((wiring.weights != 0, wiring.weights < 0)):
-            padded = np.zeros((*synapses.shape[:2], 32 * self.words), bool)
-            padded[:, :, : net.sources] = synapses
+        values = {
+            kernel.THRESHOLD: wiring.threshold,
+            kernel.INHIBITORS: -np.minimum(wiring.levels, 0).sum(2),
+            kernel.OWN_DELAY: wiring.delay,
+            kernel.RATE: wiring.plasticity,
+            kernel.SLOW_DECAY: slow,
+            kernel.SLOW_TAIL: slow**age,
+            kernel.FAST_DECAY: fast,
+            kernel.FAST_TAIL: fast**age,
+            kernel.AFTER_DECAY: membrane,
+            kernel.AFTER_END: membrane ** (net.window - 0.5),
+        }
+        for row, value in values.items():
+            neurons[:, row] = value
+        masks = [wiring.levels < 0, *(abs(wiring.levels) >> plane & 1 for plane in range(net.weight_bits))]
+        for row, mask in enumerate(masks, kernel.SYNAPSES):
+            padded = np.zeros((*mask.shape[:2], 32 * self.words), bool)
+            padded[:, :, : net.sources] = mask
             words = np.packbits(padded, axis=2, bitorder="little").view(np.float32)
-            neurons[:, kernel.SYNAPSES + pair : kernel.SYNAPSES + 2 * self.words : 2] = words.swapaxes(1, 2)
+            neurons[:, row : row + len(masks) * self.words : len(masks)] = words.swapaxes(1, 2)
+        if self._learning_rows:
+            neurons[:, -self._learning_rows :: 2] = wiring.weights.swapaxes(1, 2)
+            neurons[:, 1 - self._learning_rows :: 2] = np.sign(wiring.levels).swapaxes(1, 2)
 
     def file(self, bits: NDArray[np.uint8], origin: Mapping[str, Any]) -> bytes:
         return genome.write(genome.Genome(self.network, self._optics, "".join(map(str, bits)), dict(origin)))
@@ -102,7 +116,7 @@ class SpikingController(BatchController):
         super().__init__(encoding.needs, seed)
 
     def batch(self, seeds: NDArray[np.uint32]) -> Batch:
-        return self._encoding.batch(np.tile(self._bits, (len(seeds), 1)), seeds)
+        return self._encoding.batch(self._bits[None], seeds)
 
     def telemetry(self) -> Mapping[str, Any]:
         """For each receptor and interneuron, the updates of the last cycle in which it spiked."""

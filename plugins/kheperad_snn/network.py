@@ -6,6 +6,9 @@ from msgspec import Meta, Struct
 
 OUTPUTS = ("left forward", "left back", "right forward", "right back")
 PIXELS = 16
+PARAMETER_BITS = 4
+DELAYS = 4
+"""An evolved delay is below this."""
 
 Tau = Annotated[float, Meta(ge=0.5, le=1000)]
 
@@ -23,10 +26,22 @@ class Network(Struct, frozen=True, forbid_unknown_fields=True):
     """A spike older than this has no effect."""
     psp: Literal["product", "difference"] = "product"
     top_speed_mm_s: Annotated[float, Meta(gt=0, le=1000)] = 80.0
+    signs: Literal["neuron", "synapse"] = "neuron"
+    weight_bits: Annotated[int, Meta(ge=1, le=8)] = 1
+    max_weight: Annotated[float, Meta(gt=0, le=100)] = 1.0
+    evolved: tuple[Literal["threshold", "tau_membrane", "tau_synapse", "delay", "plasticity"], ...] = ()
+    """Each neuron has its own value of these in the genome."""
+    plasticity: Annotated[float, Meta(ge=0, le=1)] = 0.0
+    """How far one pair of spikes moves a weight. 0 is a network that does not learn."""
+    tau_plasticity: Tau = 4.0
 
     def __post_init__(self) -> None:
-        if self.delay >= self.window:
+        if (DELAYS - 1 if "delay" in self.evolved else self.delay) >= self.window:
             raise ValueError("delay must be shorter than window")
+        if len(set(self.evolved)) < len(self.evolved):
+            raise ValueError("evolved names a parameter twice")
+        if "plasticity" in self.evolved and not self.plasticity:
+            raise ValueError("an evolved plasticity needs its highest value in `plasticity`")
 
     @property
     def inputs(self) -> int:
@@ -42,8 +57,17 @@ class Network(Struct, frozen=True, forbid_unknown_fields=True):
         return self.inputs + 1 + self.neurons
 
     @property
+    def synapse_bits(self) -> int:
+        return (self.signs == "synapse") + self.weight_bits
+
+    @property
     def bits(self) -> int:
-        return self.neurons * (1 + self.sources)
+        synapses, parameters = self.sources * self.synapse_bits, len(self.evolved) * PARAMETER_BITS
+        return self.neurons * ((self.signs == "neuron") + synapses + parameters)
+
+    @property
+    def genes(self) -> int:
+        return self.neurons * ((self.signs == "neuron") + self.sources + len(self.evolved))
 
     def source_names(self) -> list[str]:
         letter = "ir" if self.input == "proximity" else "px"

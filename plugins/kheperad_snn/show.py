@@ -20,7 +20,9 @@ def describe(genome: Genome) -> str:
             "",
             f"n{neuron} ({role}): threshold {wiring.threshold[0, neuron]:.3g}, time constants "
             f"{wiring.tau_membrane[0, neuron]:.3g} and {wiring.tau_synapse[0, neuron]:.3g}, "
-            f"delay {wiring.delay[0, neuron]:g}",
+            f"delay {wiring.delay[0, neuron]:g}"
+            + f", plasticity {wiring.plasticity[0, neuron]:.3g}"
+            * (network.plasticity > 0),
         ]
         for verb, sign in (("excited by  ", 1), ("inhibited by", -1)):
             sources = [
@@ -51,6 +53,6 @@ def draw(genome: Genome) -> str:
         parts.append(f'<path d="M{left} {y}H{width - 10}" stroke="#ddd"/>')
         for column in incoming.nonzero()[0]:
             paint = 'fill="#1f77b4"' if incoming[column] > 0 else 'fill="white" stroke="#d62728" stroke-width="2.5"'
-            radius = 8 * abs(incoming[column]) ** 0.5
+            radius = 8 * abs(incoming[column] / network.max_weight) ** 0.5
             parts.append(f'<circle cx="{left + cell * (column + 0.5)}" cy="{y}" r="{radius:.1f}" {paint}/>')
     return "".join(parts) + "</svg>"

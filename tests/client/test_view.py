@@ -11,8 +11,8 @@ from tests.rig import ROOT, browser, until
 
 NAME = "=<img src=x onerror=\"document.title='hacked'\">'.bin"
 COLOURS = """id => {
-  const canvas = document.getElementById(id);
-  return new Set(new Uint32Array(canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data.buffer)).size;
+  const canvas = document.getElementById(id), image = canvas.getContext("2d").getImageData(0, 0, canvas.width, 999);
+  return new Set(new Uint32Array(image.data.buffer)).size;
 }"""
 
 

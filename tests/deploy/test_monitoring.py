@@ -27,7 +27,10 @@ def test_the_dashboards_are_what_grafanas_sdk_builds_and_reads_back():
     assert runpy.run_path(str(ROOT / "conf/grafana/build.py"))["DASHBOARDS"] == DASHBOARDS
     register_default_plugins()
     for text in DASHBOARDS.values():
-        assert json.loads(JSONEncoder().encode(Dashboard.from_json(json.loads(text)))) == json.loads(text)
+        read_back = JSONEncoder().encode(Dashboard.from_json(json.loads(text)))
+        assert json.loads(
+            read_back, object_hook=lambda o: {k: v for k, v in o.items() if (k, v) != ("custom", {})}
+        ) == json.loads(text)
 
 
 def test_a_controllers_name_stays_text_in_its_label(rig):

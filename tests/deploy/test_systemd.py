@@ -7,8 +7,14 @@ from tests.rig import BIN, ROOT, system_program, until
 def test_the_units_pass_verification(rig):
     for unit in (ROOT / "systemd").glob("*.service"):
         (rig.folder / unit.name).write_text(unit.read_text().replace("/opt/kheperad/bin", str(BIN)))
-        verified = rig.run(system_program("systemd-analyze"), "verify", "--recursive-errors=no", rig.folder / unit.name)
-        assert verified.stderr == ""
+        instance = rig.folder / unit.name.replace("@", "@left")
+        assert rig.run(system_program("systemd-analyze"), "verify", "--recursive-errors=no", instance).stderr == ""
+
+
+def test_the_template_is_hardened_like_the_plain_unit_and_gives_each_robot_its_own_files():
+    plain, template = ((ROOT / f"systemd/kheperad{at}.service").read_text().splitlines() for at in ("", "@"))
+    own = [line for line in template[1:] if line not in plain]
+    assert len(plain) == len(template[1:]) and len(own) == 4 and all("%i" in line for line in own)
 
 
 def test_systemd_hears_of_readiness_health_and_the_end(rig):

@@ -19,10 +19,10 @@ def results(folder):
     return [json.loads(line) for line in journal.read_text().split("\n")[:-1]] if journal.exists() else []
 
 
-def begin(rig, *daemons):
+def begin(rig, *daemons, flags=()):
     sockets = [f"--socket={daemon.socket}" for daemon in daemons]
     words = "khepera-evolve", "run", "--preset=proximity-explicit", "--out=run", "--set=trial.seconds=10"
-    process = rig.spawn(*words, *LONGER, *sockets, stderr=subprocess.PIPE, text=True)
+    process = rig.spawn(*words, *LONGER, *flags, *sockets, stderr=subprocess.PIPE, text=True)
     until(lambda: len(results(rig.folder / "run")) >= 2)
     return process
 
@@ -89,3 +89,35 @@ def test_the_wrong_camera_is_found_before_anything_is_stored(rig):
     _, daemon = rig.pair()
     done = rig.run("khepera-evolve", "run", "--preset=raw", "--out=run", "--socket", daemon.socket, ok=False)
     assert "150 degrees" in done.stderr and not (rig.folder / "run").exists()
+
+
+def test_a_fleet_shares_a_generation_and_carries_on_when_a_robot_drops_out_and_returns(rig):
+    (_, steady), (robot, flaky) = rig.pair("--lockstep", name="a"), rig.pair("--lockstep", name="b")
+    words = "khepera-evolve", "run", "--preset=proximity-explicit", "--out=run", *LONGER, "--generations=9999"
+    rig.spawn(
+        *words, "--set=trial.seconds=3", "--socket", steady.socket, "--socket", flaky.socket, stderr=subprocess.DEVNULL
+    )
+
+    def scored_by(daemon):
+        return sum(result["robot"] == str(daemon.socket) for result in results(rig.folder / "run"))
+
+    until(lambda: scored_by(steady) and scored_by(flaky))
+    robot.inject("ignore=1")
+    flaky.reaches("disconnected")
+    before = scored_by(steady), scored_by(flaky)
+    until(lambda: scored_by(steady) > before[0] + 24)
+    robot.inject("calm")
+    until(lambda: scored_by(flaky) > before[1] + 2)
+    found = [(result["generation"], result["individual"]) for result in results(rig.folder / "run")]
+    assert sorted(found)[:24] == [(g, i) for g in (1, 2) for i in range(12)] and len(set(found)) == len(found)
+
+
+def test_a_run_pauses_for_a_low_battery_and_keeps_its_level(rig):
+    robot, daemon = rig.pair("--lockstep", "--model=koala", model="koala")
+    process = begin(rig, daemon, flags=["--set=robot.model=koala"])
+    robot.inject("battery 250")
+    until(lambda: "the battery is low" in process.stderr.readline())
+    robot.inject("battery 2000")
+    assert process.wait() == 0
+    levels = [result["battery"] for result in results(rig.folder / "run")]
+    assert levels[0] > 3100 and min(levels) > 1800 and float(rows(rig.folder / "run")[-1]["battery"]) <= 2000

@@ -3,6 +3,7 @@ import asyncio
 import pytest
 
 from kheperad.link.scheduler import Priority, Scheduler
+from kheperad.protocol import plan
 from kheperad.protocol.models import KHEPERA, KHEPERA3
 
 N, E, H = (KHEPERA.reads[sensor] for sensor in ("proximity", "speeds", "counters"))
@@ -17,6 +18,7 @@ class Line:
         self.sent, self.errors = [], []
         self.scheduler = Scheduler(model, 38400, 0.01, self.errors.append)
         self.scheduler.connection_made(self)
+        self.scheduler.adopt(plan.Line(model, 38400))
         self.ask, self.reply = self.scheduler.ask, self.scheduler.data_received
 
     def write(self, data):

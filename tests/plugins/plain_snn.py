@@ -2,6 +2,12 @@
 
 import math
 
+PARAMETERS = {
+    **dict.fromkeys(("threshold", "tau_membrane", "tau_synapse"), lambda given, level: given * 2 ** (level / 4 - 2)),
+    "delay": lambda given, level: level // 4,
+    "plasticity": lambda given, level: given * level / 15,
+}
+
 
 def psp(network, age, tau_membrane, tau_synapse, delay):
     x = age - delay
@@ -14,26 +20,56 @@ def psp(network, age, tau_membrane, tau_synapse, delay):
 
 class PlainNetwork:
     def __init__(self, network, bits):
-        self.network, size = network, 1 + network.sources
-        blocks = [[int(bit) for bit in bits[k * size : (k + 1) * size]] for k in range(network.neurons)]
-        signs = [1] * (network.inputs + 1) + [1 if block[0] else -1 for block in blocks]
-        self.weights = [[sign * bit for sign, bit in zip(signs, block[1:], strict=True)] for block in blocks]
-        self.parameters = [(network.threshold, network.tau_membrane, network.tau_synapse, network.delay)] * len(blocks)
-        self.history = []  # for each update, the sources that spiked
+        self.network, self.first = network, network.inputs + 1
+        unread = iter(bits)
+
+        def number(width):
+            return int("".join(str(next(unread)) for _ in range(width)), 2)
+
+        neuron_signs, self.signs, self.sizes, self.parameters = [], [], [], []
+        for _ in range(network.neurons):
+            neuron_signs += [2 * number(1) - 1] if network.signs == "neuron" else []
+            synapses = [
+                (2 * number(1) - 1 if network.signs == "synapse" else None, number(network.weight_bits))
+                for _ in range(network.sources)
+            ]
+            self.signs.append([sign if size else 0 for sign, size in synapses])
+            self.sizes.append([network.max_weight * size / (2**network.weight_bits - 1) for _, size in synapses])
+            own = {name: getattr(network, name) for name in PARAMETERS}
+            for name in network.evolved:
+                own[name] = PARAMETERS[name](own[name], number(4))
+            self.parameters.append(own)
+        shared = [1] * self.first + neuron_signs
+        self.signs = [[shared[k] if sign is None else sign for k, sign in enumerate(row)] for row in self.signs]
+        self.history = []  # for each update: the sources that spiked, and what that gives each neuron
 
     def potential(self, neuron):
         """Less the threshold."""
-        threshold, *shape = self.parameters[neuron]
+        own = self.parameters[neuron]
         recent = list(enumerate(self.history[: -self.network.window - 1 : -1], 1))
-        u = sum(psp(self.network, age, *shape) * self.input(neuron, age, spikes) for age, spikes in recent)
-        own = [age for age, spikes in recent if self.network.inputs + 1 + neuron in spikes]
-        return u - (math.exp(-own[0] / shape[0]) if own else 0) - threshold
+        shape = own["tau_membrane"], own["tau_synapse"], own["delay"]
+        u = sum(psp(self.network, age, *shape) * inputs[neuron] for age, (_, inputs) in recent)
+        return u - self.trace(self.first + neuron, own["tau_membrane"], self.network.window) - own["threshold"]
 
-    def input(self, neuron, age, spikes):
-        return sum(self.weights[neuron][source] for source in spikes)
+    def trace(self, source, tau, window):
+        """Of its last spike."""
+        ages = (age for age, (spikes, _) in enumerate(self.history[: -window - 1 : -1], 1) if source in spikes)
+        return math.exp(-next(ages, math.inf) / tau)
+
+    def learn(self, spikes):
+        traces = [self.trace(source, self.network.tau_plasticity, 200) for source in range(self.network.sources)]
+        for neuron, sizes in enumerate(self.sizes):
+            target, rate = self.first + neuron, self.parameters[neuron]["plasticity"]
+            for source, size in enumerate(sizes):
+                change = (target in spikes) * traces[source] - (source in spikes) * traces[target]
+                sizes[source] = min(max(size + rate * change, 0), 2 * self.network.max_weight)
 
     def update(self, receptor_spikes):
-        first, last = self.network.inputs + 1, self.history[-1] if self.history else set()
-        fired = {first + k for k in range(self.network.neurons) if first + k not in last and self.potential(k) >= 0}
-        self.history.append(set(receptor_spikes) | fired)
-        return self.history[-1]
+        last = self.history[-1][0] if self.history else set()
+        free = [k for k in range(self.network.neurons) if self.first + k not in last]
+        spikes = set(receptor_spikes) | {self.first + k for k in free if self.potential(k) >= 0}
+        if self.network.plasticity:
+            self.learn(spikes)
+        inputs = [sum(signs[k] * sizes[k] for k in spikes) for signs, sizes in zip(self.signs, self.sizes, strict=True)]
+        self.history.append((spikes, inputs))
+        return spikes

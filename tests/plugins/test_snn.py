@@ -1,11 +1,13 @@
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from kheperad import registry
 from kheperad.api import OPTICS, Reading, Sample, Source
 from kheperad.protocol.models import KHEPERA
 from kheperad_snn.controller import SpikingController, SpikingEncoding
 from kheperad_snn.network import Network
+from kheperad_snn.wiring import decode, from_reals
 from tests.plugins.plain_snn import PlainNetwork
 
 ROBOT = KHEPERA.robot(OPTICS["paper"])
@@ -57,6 +59,11 @@ def test_worked_examples(genome, inputs, counts):
         Network("laplace", psp="difference"),
         Network("raw", extra_neurons=30),
         Network(updates=7, window=9, delay=0, threshold=0.3, tau_membrane=8, tau_synapse=2),
+        Network(signs="synapse", threshold=0.2),
+        Network("raw", extra_neurons=20, signs="synapse", weight_bits=4, max_weight=2),
+        Network(weight_bits=3, evolved=("delay", "tau_synapse", "threshold", "tau_membrane")),
+        Network(plasticity=0.05),
+        Network("laplace", 14, signs="synapse", weight_bits=2, plasticity=0.1, evolved=("plasticity", "delay")),
     ],
 )
 @pytest.mark.parametrize("seed", range(3))
@@ -101,3 +108,22 @@ def test_a_snapshot_holds_the_random_generator_too():
     copy.restore(original.snapshot())
     for _ in range(5):
         assert (copy.step(given), copy.telemetry()) == (original.step(given), original.telemetry())
+
+
+def test_every_option_is_stored_in_the_genome_file_and_a_learning_network_changes():
+    network = Network(signs="synapse", weight_bits=3, evolved=("threshold", "delay"), plasticity=0.2, threshold=0.1)
+    (original, bits), given = random_controller(network, 2), reading(network, [0.4] * 8)
+    loaded = registry.build(Source("g", SpikingEncoding(network, ROBOT).file(bits, {})), ROBOT, 2)
+    fixed, _ = random_controller(replace(network, plasticity=0), 2)
+    wheels = [[controller.step(given) for _ in range(30)] for controller in (original, loaded, fixed)]
+    assert wheels[0] == wheels[1] != wheels[2]
+
+
+def test_real_numbers_become_the_nearest_weights_and_parameters():
+    network = Network(signs="synapse", weight_bits=5, max_weight=2, evolved=("threshold",))
+    reals = np.random.default_rng(0).uniform(-1.2, 1.2, (3, network.neurons, network.sources + 1))
+    wiring = decode(network, from_reals(network, reals.reshape(3, -1)))
+    assert wiring.weights == pytest.approx(2 * np.clip(reals[..., :-1], -1, 1), abs=1.01 / 31)
+    assert np.log2(wiring.threshold / 0.5) == pytest.approx(np.clip(reals[..., -1], -1, 1) * 1.875 - 0.125, abs=0.126)
+    bits = np.random.default_rng(0).integers(0, 2, (3, 56))
+    assert (from_reals(Network(), bits - 0.5) == bits).all()

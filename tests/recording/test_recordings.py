@@ -72,7 +72,7 @@ def test_any_cut_or_damage_yields_only_true_frames_and_says_so(tmp_path, recorde
 
 
 def test_a_killed_recorder_leaves_a_file_that_opens_and_no_file_is_overwritten(rig):
-    robot, daemon = rig.pair()
+    _, daemon = rig.pair()
     recorder = rig.spawn("kheperactl", "--socket", daemon.socket, "record", "r.mcap", stderr=subprocess.PIPE)
     recorder.stderr.readline()
     daemon.client().evaluate(Source("noisy.net", NOISY_NET), 2, 1)

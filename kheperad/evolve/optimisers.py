@@ -1,0 +1,64 @@
+"""What proposes each generation. Given the same seed and fitness, it proposes the same, so a run can resume."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kheperad.api import Encoding
+from kheperad.errors import KheperaError
+from kheperad.evolve.experiment import Search
+from kheperad.evolve.genetic import Genomes, breed, ranked
+from kheperad.sim.conditions import Stream, stream
+
+OUTSIDE_PENALTY = 0.01
+"""Beyond -1..1 a number changes nothing, so something must draw it back."""
+
+
+class Optimiser(Protocol):
+    def ask(self, generation: int) -> Genomes: ...
+
+    def tell(self, genomes: Genomes, fitness: NDArray[np.float64]) -> None: ...
+
+
+class Genetic:
+    def __init__(self, search: Search, encoding: Encoding, seed: int, first: Genomes | None) -> None:
+        self._search, self._bits, self._seed, self._ranking = search, encoding.bits, seed, first
+
+    def ask(self, generation: int) -> Genomes:
+        random = stream(self._seed, Stream.BREEDING, generation)
+        if self._ranking is None:
+            return random.integers(0, 2, (self._search.population, self._bits), np.uint8)
+        return breed(self._ranking, self._search, random) if generation > 1 else self._ranking
+
+    def tell(self, genomes: Genomes, fitness: NDArray[np.float64]) -> None:
+        self._ranking = genomes[ranked(fitness)]
+
+
+class SeparableCma:
+    """CMA-ES with a diagonal covariance, from the cmaes library. Individual 0 is the mean of the others' draw."""
+
+    def __init__(self, search: Search, encoding: Encoding, seed: int, first: Genomes | None) -> None:
+        from cmaes import SepCMA
+
+        if first is not None:
+            raise KheperaError('a run that starts from a population needs search.algorithm = "genetic".')
+        own_seed = int(stream(seed, Stream.BREEDING).integers(2**32))
+        self._cma = SepCMA(np.zeros(encoding.genes), search.sigma, seed=own_seed, population_size=search.population - 1)
+        self._encoding = encoding
+        self._asked = np.zeros((0, encoding.genes))
+
+    def ask(self, generation: int) -> Genomes:
+        self._asked = np.array([self._cma.ask() for _ in range(self._cma.population_size)])
+        return self._encoding.from_reals(np.vstack([self._cma.mean, self._asked]))
+
+    def tell(self, genomes: Genomes, fitness: NDArray[np.float64]) -> None:
+        costs = OUTSIDE_PENALTY * (np.maximum(abs(self._asked) - 1, 0) ** 2).mean(1) - fitness[1:]
+        self._cma.tell(list(zip(self._asked, costs.tolist(), strict=True)))
+
+
+OPTIMISERS: dict[str, Callable[[Search, Encoding, int, Genomes | None], Optimiser]] = {
+    "genetic": Genetic,
+    "cma": SeparableCma,
+}

@@ -1,0 +1,81 @@
+"""The batch simulator as an environment. An episode is one epoch, and a step's reward is that cycle's fitness."""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+from numpy.typing import NDArray
+
+from kheperad.batch import columns
+from kheperad.evolve.experiment import Experiment, load_experiment
+from kheperad.fitness import Fitness
+from kheperad.gym.task import Floats, needs_of, spaces, wheels_mm_s
+from kheperad.sim import trials
+from kheperad.sim.robots import unplaced
+from kheperad.sim.simulator import Epochs, Simulator
+
+MOST_STRIPE_SETS = 64
+
+
+class SimulatedVectorEnv(VectorEnv[Floats, Floats, NDArray[Any]]):
+    """All robots begin and end their episodes together. Each episode has new stripes and starts."""
+
+    metadata = {"autoreset_mode": AutoresetMode.NEXT_STEP}  # noqa: RUF012 (gymnasium declares it so)
+
+    def __init__(
+        self,
+        num_envs: int = 1,
+        senses: str = "proximity",
+        experiment: Experiment | None = None,
+        fitness: Fitness | None = None,
+    ) -> None:
+        self._experiment = experiment or load_experiment(changes={"robot": {"camera": "paper"}})
+        robot, trial = self._experiment.described_robot(), self._experiment.trial
+        self._needs, self._fitness, self._cycles = needs_of(senses, robot), fitness, trial.cycles(trial.seconds)
+        self._epochs: Epochs | None = None
+        self.num_envs = num_envs
+        self.single_observation_space, self.single_action_space = spaces(self._needs, robot)
+        self.observation_space = batch_space(self.single_observation_space, num_envs)
+        self.action_space = batch_space(self.single_action_space, num_envs)
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Floats, dict[str, Any]]:
+        super().reset(seed=seed)
+        sets = min(self.num_envs, MOST_STRIPE_SETS)
+        simulator = Simulator(self._experiment, self._needs, [self.np_random] * sets, self._fitness)
+        seeds = self.np_random.integers(2**32, size=self.num_envs, dtype=np.uint32)
+        self._epochs = Epochs(simulator, unplaced(seeds, np.arange(self.num_envs) % sets), self.num_envs)
+        return self._observations(self._epochs), {}
+
+    def step(self, actions: Floats) -> tuple[Floats, NDArray[Any], NDArray[Any], NDArray[Any], dict[str, Any]]:
+        if (epochs := self._epochs) is None:
+            raise gymnasium.error.ResetNeeded("call reset() before step().")
+        never = np.zeros(self.num_envs, bool)
+        if epochs.cycles >= self._cycles:
+            return self.reset()[0], np.zeros(self.num_envs), never, never.copy(), {}
+        epochs.sums[:] = 0
+        epochs.steer(wheels_mm_s(actions, (self.num_envs, 2), self._experiment.trial.top_speed_mm_s))
+        info = {"touching": epochs.ledger(trials.TOUCHING)[:, 0] > 0, "_touching": ~never}
+        rewards, truncated = epochs.sums.ravel()[: self.num_envs].copy(), never | (epochs.cycles >= self._cycles)
+        return self._observations(epochs), rewards, never, truncated, info
+
+    def _observations(self, epochs: Epochs) -> Floats:
+        first, (size,) = epochs.simulator.schedule.first_input, self.single_observation_space.shape or (0,)
+        return np.minimum(columns(epochs.inputs[:, first : first + size], self.num_envs), 1, order="C")
+
+
+class SimulatedEnv(gymnasium.Env[Floats, Floats]):
+    def __init__(self, **options: Any) -> None:
+        self._one = SimulatedVectorEnv(1, **options)
+        self.observation_space, self.action_space = self._one.single_observation_space, self._one.single_action_space
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Floats, dict[str, Any]]:
+        super().reset(seed=seed)
+        self._one.np_random = self.np_random
+        return self._one.reset()[0][0], {}
+
+    def step(self, action: Floats) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
+        observations, rewards, _, truncated, info = self._one.step(np.asarray(action)[None])
+        touching = bool(info and info["touching"][0])
+        return observations[0], float(rewards[0]), False, bool(truncated[0]), {"touching": touching}

@@ -1,0 +1,45 @@
+"""Runs what the docs show. A `console` block is one that needs root, a cluster or a long time."""
+
+import re
+import shlex
+import subprocess
+import sys
+
+import pytest
+
+from tests.rig import ROOT, system_program
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page):
+    return re.findall(r"^```(\w+) ?(\S*)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+@pytest.mark.timeout(400)
+@pytest.mark.parametrize("page", [page for page in PAGES if "```sh" in page.read_text()], ids=lambda page: page.name)
+def test_the_commands_work_as_shown(rig, page):
+    (rig.folder / "examples").symlink_to(ROOT / "examples")
+    rig.env |= {"PIP_TARGET": str(rig.folder / "installed"), "PYTHONPATH": str(rig.folder / "installed")}
+    for language, name, text in blocks(page):
+        if name:
+            (rig.folder / name).parent.mkdir(exist_ok=True)
+            (rig.folder / name).write_text(text)
+        elif language == "python":
+            rig.run(sys.executable, "-c", text)
+        for line in text.splitlines() if language == "sh" else ():
+            if (words := shlex.split(line, comments=True))[-1] == "&":
+                assert '"error"' not in (
+                    ready := rig.spawn(*words[:-1], "--json", stdout=subprocess.PIPE, text=True).stdout.readline()
+                )
+                assert ready, line
+            else:
+                assert "socat" not in line or system_program("socat")
+                assert '"error"' not in rig.run("bash", "-o", "pipefail", "-c", line).stdout
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_leads_somewhere(page):
+    for path, heading in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        assert (target := page.parent / path if path else page).exists(), path
+        assert not heading or re.search(f"(?im)^#+ {heading.replace('-', '.')}$", target.read_text()), heading
