@@ -37,8 +37,9 @@ def any_moment():
     return time.monotonic()
 
 
-def signalled(number):
+def signalled(*numbers):
     def strike(rig, robot, daemon):
+        number = random.choice(numbers)
         daemon.drive(robot)
         struck = any_moment()
         os.killpg(daemon.process.pid, number)
@@ -68,10 +69,10 @@ def guardian_then_loop_killed(rig, robot, daemon):
     return struck
 
 
-def misbehaving(misdeed):
+def misbehaving(*misdeeds):
     def strike(rig, robot, daemon):
         since = time.monotonic()
-        daemon.drive(robot, scripted(misdeed=misdeed, at=3))
+        daemon.drive(robot, scripted(misdeed=random.choice(misdeeds), at=3))
         daemon.reaches("fault")
         first = next(e["received"] for e in robot.exchanges if e["received"] > since and any(e["motors"]))
         return [e["replied"] for e in robot.exchanges if e["request"] == "N" and e["received"] > first][1]
@@ -102,14 +103,13 @@ def estop(rig, robot, daemon):
 
 
 FAULTS = {
-    "SIGTERM": (signalled(signal.SIGTERM), 100),
-    "SIGINT": (signalled(signal.SIGINT), 100),
-    "SIGHUP": (signalled(signal.SIGHUP), 100),
+    "SIGTERM, SIGINT or SIGHUP": (signalled(signal.SIGTERM, signal.SIGINT, signal.SIGHUP), 100),
     "SIGKILL to the group": (signalled(signal.SIGKILL), 300),
     "SIGSTOP, as a hung loop": (signalled(signal.SIGSTOP), 300),
     "worker killed": (worker_killed, 300),
     "guardian killed and replaced, then the loop killed": (guardian_then_loop_killed, 300),
-    **{f"controller: {name}": (misbehaving(name), 300) for name in ("raise", "exit", "hang", "block", "nan")},
+    "controller raises, exits or returns nonsense": (misbehaving("raise", "exit", "nan", "inf", "shape"), 300),
+    "controller hangs or blocks": (misbehaving("hang", "block"), 300),
     "evaluating client killed": (client_killed, 300),
     "stepping client falls silent": (stepper_falls_silent, 300),
     "estop": (estop, 50),

@@ -6,8 +6,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-from kheperad.errors import KheperaError
-from kheperad.protocol.cameras import Turret, camera_from
+from kheperad.protocol.cameras import Turret
 from kheperad.protocol.models import model_named
 from kheperad.protocol.plan import Line
 from kheperad.settings import convert, read_toml
@@ -34,14 +33,10 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True):
     recordings_mb: Annotated[float, Meta(ge=0)] = 100.0
 
     def __post_init__(self) -> None:
-        try:
-            self.line()
-        except KheperaError as error:
-            raise ValueError(str(error)) from error
+        self.line()
 
     def line(self) -> Line:
-        model = model_named(self.model)
-        return Line(model, self.baud or model.bauds[0], camera_from(self.camera))
+        return Line.described(self.model, self.baud, self.camera)
 
     @property
     def slack_s(self) -> float:

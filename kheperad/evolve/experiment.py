@@ -26,6 +26,8 @@ class Search(Struct, frozen=True, forbid_unknown_fields=True):
     sigma: Annotated[float, Meta(gt=0, le=2)] = 0.3
     """CMA-ES's first step size."""
     saver: bool = False
+    collision_penalty: Annotated[float, Meta(ge=0)] = 0.0
+    """In simulation, selection takes off this much for each collision a minute. Stored fitness is without it."""
     parents: Annotated[int, Meta(ge=1)] | None = None
     """By default a quarter of the population."""
     crossover: Chance = 0.1

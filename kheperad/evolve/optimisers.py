@@ -12,6 +12,7 @@ from kheperad.evolve.experiment import Search
 from kheperad.evolve.genetic import Genomes, breed, ranked
 from kheperad.sim.conditions import Stream, stream
 
+AVERAGED_GENERATIONS = 40
 OUTSIDE_PENALTY = 0.01
 """Beyond -1..1 a number changes nothing, so something must draw it back."""
 
@@ -37,7 +38,8 @@ class Genetic:
 
 
 class SeparableCma:
-    """CMA-ES with a diagonal covariance, from the cmaes library. Individual 0 is the mean of the others' draw."""
+    """CMA-ES with a diagonal covariance, from the cmaes library. Individual 0 is a running average of its mean,
+    which evens out the luck of single generations."""
 
     def __init__(self, search: Search, encoding: Encoding, seed: int, first: Genomes | None) -> None:
         from cmaes import SepCMA
@@ -47,15 +49,16 @@ class SeparableCma:
         own_seed = int(stream(seed, Stream.BREEDING).integers(2**32))
         self._cma = SepCMA(np.zeros(encoding.genes), search.sigma, seed=own_seed, population_size=search.population - 1)
         self._encoding = encoding
-        self._asked = np.zeros((0, encoding.genes))
+        self._average, self._asked = np.zeros(encoding.genes), np.zeros((0, encoding.genes))
 
     def ask(self, generation: int) -> Genomes:
         self._asked = np.array([self._cma.ask() for _ in range(self._cma.population_size)])
-        return self._encoding.from_reals(np.vstack([self._cma.mean, self._asked]))
+        return self._encoding.from_reals(np.vstack([self._average, self._asked]))
 
     def tell(self, genomes: Genomes, fitness: NDArray[np.float64]) -> None:
         costs = OUTSIDE_PENALTY * (np.maximum(abs(self._asked) - 1, 0) ** 2).mean(1) - fitness[1:]
         self._cma.tell(list(zip(self._asked, costs.tolist(), strict=True)))
+        self._average += (self._cma.mean - self._average) / min(AVERAGED_GENERATIONS, 1 + self._cma.generation / 10)
 
 
 OPTIMISERS: dict[str, Callable[[Search, Encoding, int, Genomes | None], Optimiser]] = {

@@ -176,12 +176,12 @@ class _Run:
         winners: deque[str] = deque(maxlen=self._finalists // 2)
         for number in range(1, settings.generations + 1):
             results, fitness = self._score(number, self._optimiser.ask(number))
-            self._optimiser.tell(from_text([result.genome for result in results]), fitness)
+            self._optimiser.tell(from_text([result.genome for result in results]), fitness - self._penalties(results))
             generation = Generation.of(number, fitness, results, self._reference(number), self._robot_s)
             rows.writerow(astuple(generation))
             table.flush()
             self._progress.generation(generation)
-            # Under CMA-ES the best is a lucky draw, and the mean is the thing to keep.
+            # Under CMA-ES the best is a lucky draw, and individual 0 is the one to keep.
             winners.appendleft(results[0 if search.algorithm == "cma" else fitness.argmax()].genome)
         ranking = [results[index].genome for index in ranked(fitness).tolist()]
         return generation, list(dict.fromkeys([*winners, *ranking]))[: self._finalists]
@@ -199,6 +199,9 @@ class _Run:
             fitness[result.individual] = saver.combined(fitness[result.individual], result.fitness)
         return results, fitness
 
+    def _penalties(self, results: list[Result]) -> NDArray[np.float64]:
+        return self._search.collision_penalty * np.array([result.collisions_per_minute or 0 for result in results])
+
     def _reference(self, generation: int) -> Result | None:
         if self._settings.reference is None:
             return None
@@ -208,7 +211,8 @@ class _Run:
     def _champion(self, contenders: list[str]) -> tuple[Genomes, float]:
         """A generation's best is mostly luck, so finalists are retested, and then their winner once more."""
         last, length = self._settings.generations, (self._retest_epochs, self._experiment.trial.seconds)
-        winner = max(self._round(Round(last, "finalist", *length), from_text(contenders)), key=lambda r: r.fitness)
+        results = self._round(Round(last, "finalist", *length), from_text(contenders))
+        winner = results[np.argmax([result.fitness for result in results] - self._penalties(results))]
         (retest,) = self._round(Round(last, "champion", *length), from_text([winner.genome]))
         return from_text([retest.genome])[0], retest.fitness
 

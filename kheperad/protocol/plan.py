@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 
 from kheperad.api import Needs, Optics, Sensor
 from kheperad.errors import KheperaError
-from kheperad.protocol.cameras import Camera
+from kheperad.protocol.cameras import Camera, Turret, camera_from
 from kheperad.protocol.command import Command
 from kheperad.protocol.model import Model
+from kheperad.protocol.models import model_named
 
 CAMERA_SENSORS = ("pixels", "brightest", "darkest")
 LONGEST_EXCHANGE_S = 0.025
@@ -49,6 +50,14 @@ class Line:
     baud: int
     camera: Camera | None = None
     pixel_base: int = 0
+
+    @classmethod
+    def described(cls, model: str, baud: int | None, camera: str | Turret) -> "Line":
+        """From a user's settings. A mistake is a ValueError, so that msgspec adds where it is."""
+        try:
+            return cls(named := model_named(model), baud or named.bauds[0], camera_from(camera))
+        except KheperaError as error:
+            raise ValueError(str(error)) from error
 
     def __post_init__(self) -> None:
         if self.camera and self.camera.model != self.model.name:

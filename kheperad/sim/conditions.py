@@ -7,10 +7,8 @@ import numpy as np
 from msgspec import Meta, Struct
 
 from kheperad.api import Robot
-from kheperad.errors import KheperaError
 from kheperad.fitness import TOP_SPEED_MM_S, FitnessName
-from kheperad.protocol.cameras import Turret, camera_from
-from kheperad.protocol.models import model_named
+from kheperad.protocol.cameras import Turret
 from kheperad.protocol.plan import Line
 from kheperad.sim.arena import Arena
 from kheperad.sim.world import Physics
@@ -22,14 +20,10 @@ class Hardware(Struct, frozen=True, forbid_unknown_fields=True):
     baud: Annotated[int, Meta(ge=300)] | None = None
 
     def __post_init__(self) -> None:
-        try:
-            self.line()
-        except KheperaError as error:
-            raise ValueError(str(error)) from error
+        self.line()
 
     def line(self) -> Line:
-        model = model_named(self.model)
-        return Line(model, self.baud or model.bauds[0], camera_from(self.camera))
+        return Line.described(self.model, self.baud, self.camera)
 
 
 class Trial(Struct, frozen=True, forbid_unknown_fields=True):

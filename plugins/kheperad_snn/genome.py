@@ -1,5 +1,6 @@
 """Genome files: `genome.bin`, and bare bits as text or packed."""
 
+import functools
 import re
 import struct
 import zlib
@@ -46,6 +47,7 @@ def write(genome: Genome) -> bytes:
     return data + CHECKSUM.pack(zlib.crc32(data))
 
 
+@functools.cache
 def _network(preset: str) -> Network:
     return convert({k: v for k, v in PRESETS[preset]["controller"].items() if k != "plugin"}, Network, preset)
 

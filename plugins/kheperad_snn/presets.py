@@ -13,12 +13,14 @@ def _preset(inputs: str, camera: str, fitness: str = "explicit", extra_neurons: 
 
 
 def _robust(inputs: str, generations: int, **network: Any) -> dict[str, Any]:
-    tables = _preset(inputs, "paper")
-    tables["controller"] |= {"signs": "synapse", "weight_bits": 4, "evolved": ["threshold"], **network}
+    tables = _preset(inputs, "paper", extra_neurons=8)
+    tables["controller"] |= {"signs": "synapse", "weight_bits": 4, "max_weight": 2, "evolved": ["threshold"], **network}
+    search = {"algorithm": "cma", "population": 49, "generations": generations, "collision_penalty": 0.03}
+    light = {"black": [0, 0.05], "white": [0.95, 1.05]}
     return tables | {
-        "search": {"algorithm": "cma", "population": 49, "generations": generations, "retest_epochs": 256},
+        "search": search | {"retest_epochs": 256},
         "trial": {"epochs": 16},
-        "variation": {"stripe_sets": 1024, "black": [0, 0.1], "white": [0.9, 1.1], "noise": [0.5, 2], "shared": True},
+        "variation": {"stripe_sets": 1024, **light, "noise": [0.5, 2], "shared": True},
     }
 
 
@@ -33,6 +35,6 @@ PRESETS = {
     "k213-laplace": _preset("laplace", "k213"),
     "k213-raw": _preset("raw", "k213"),
     "epuck-laplace": _preset("laplace", "epuck"),
-    "laplace-robust": _robust("laplace", 1200, extra_neurons=8, max_weight=2),
-    "raw-robust": _robust("raw", 1200, extra_neurons=8, max_weight=2),
+    "laplace-robust": _robust("laplace", 1800, tau_membrane=12, tau_synapse=12, window=60, threshold=2),
+    "raw-robust": _robust("raw", 1400),
 }
