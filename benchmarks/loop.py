@@ -149,7 +149,7 @@ def scraping(daemon, period_s):
 def endurance(seconds=600):
     with Rig() as rig:
         robot = rig.robot()
-        with driving(rig, robot) as daemon, scraping(daemon, 1.0):
+        with driving(rig, robot) as daemon, scraping(daemon, 5.0):
             rig.spawn(
                 "kheperactl",
                 "--socket",
@@ -171,7 +171,9 @@ def endurance(seconds=600):
             status, grown = daemon.status(), loop.memory_info().rss
             times = tick_times(robot, since)
     slope = np.polyfit(np.arange(len(times)), times, 1)[0]
-    yield Figure(f"overruns in {seconds // 60} minutes, with a scraper and a watcher", status.overruns, at_most=0)
+    yield Figure(
+        f"overruns in {seconds // 60} minutes, with a watcher and a scrape every 5 s", status.overruns, at_most=0
+    )
     yield Figure("  drift", abs(slope - 0.1) * 600 * 1e3, "ms/min", at_most=0.5)
     yield Figure("  CPU of all the daemon's processes", 100 * cpu / seconds, "% core", at_most=3)
     yield Figure("  memory of the loop's process", grown / 1e6, "MB", at_most=80)

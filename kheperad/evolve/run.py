@@ -200,7 +200,7 @@ class _Run:
         return results, fitness
 
     def _penalties(self, results: list[Result]) -> NDArray[np.float64]:
-        return self._search.collision_penalty * np.array([result.collisions_per_minute or 0 for result in results])
+        return np.array([self._search.collision_penalty * (result.collisions_per_minute or 0) for result in results])
 
     def _reference(self, generation: int) -> Result | None:
         if self._settings.reference is None:

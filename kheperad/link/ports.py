@@ -19,7 +19,7 @@ CONNECT_TIMEOUT_S = 1.0
 
 
 class _Transport(serial_asyncio.SerialTransport):  # type: ignore[misc]
-    """The library writes one turn of the event loop late, and blocks the loop while it closes."""
+    """The library writes one turn of the event loop late, polls before each read, and blocks while it closes."""
 
     def write(self, data: bytes) -> None:
         if self.is_closing():
@@ -31,8 +31,17 @@ class _Transport(serial_asyncio.SerialTransport):  # type: ignore[misc]
         except OSError:
             self.close()
 
-    def _fatal_error(self, exc: Exception, message: str = "") -> None:
-        self._abort(exc)  # a pulled plug is news for the daemon's state, and no traceback for its log
+    def _read_ready(self) -> None:
+        try:
+            data = os.read(self.serial.fileno(), 4096)
+        except BlockingIOError:
+            return
+        except OSError:
+            data = b""
+        if data:
+            self._protocol.data_received(data)
+        else:
+            self.close()  # it was readable and has nothing, so the device is gone
 
     def _call_connection_lost(self, exc: Exception | None) -> None:
         self._protocol.connection_lost(exc)
