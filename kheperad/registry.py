@@ -1,6 +1,7 @@
 """Finds plugins by entry point, and the one that a file belongs to."""
 
 import functools
+import os
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
@@ -63,4 +64,5 @@ def read_source(
     """Read a controller's file. A bare word that names no file is taken as a plugin's name."""
     path = Path(file_or_name)
     is_name = str(file_or_name).replace("-", "_").isidentifier() and not path.is_file()
-    return Source(str(file_or_name), None if is_name else read_bytes(path), preset, dict(options or {}), force)
+    name = os.fsencode(file_or_name).decode(errors="replace")  # it travels as JSON
+    return Source(name, None if is_name else read_bytes(path), preset, dict(options or {}), force)

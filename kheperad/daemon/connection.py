@@ -21,7 +21,12 @@ class Connection:
         self._failures = 0
         self.line = config.line()
         self.readings = Readings(self.line)
-        self.scheduler = Scheduler(self.line.model, self.line.baud, config.slack_s, count_error)
+        self.scheduler = Scheduler(self.line.model, self.line.baud, config.slack_s, self._count)
+        self._count_error, self._probing = count_error, False
+
+    def _count(self, kind: str) -> None:
+        if not self._probing:  # a robot that lacks what it is asked about has made no error
+            self._count_error(kind)
 
     async def establish(self) -> None:
         if self._failures % FAILURES_PER_OPEN == FAILURES_PER_OPEN - 1:
@@ -46,7 +51,11 @@ class Connection:
                 "or let `kheperactl doctor` find its baud rate."
             )
         self._lease.release()
-        self.line = await greet(self.scheduler, self._config.line(), self._config.camera == "auto")
+        self._probing = True
+        try:
+            self.line = await greet(self.scheduler, self._config.line(), self._config.camera == "auto")
+        finally:
+            self._probing = False
         self.readings = Readings(self.line, self.readings.calibration)
 
     @property

@@ -2,13 +2,11 @@
 
 import asyncio
 import contextlib
-import functools
 import secrets
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import structlog
 from msgspec.structs import replace
@@ -24,7 +22,7 @@ from kheperad.daemon.latch import Latch
 from kheperad.daemon.lease import Lease, SpawnGuard
 from kheperad.daemon.loop import LAPSED, Loop
 from kheperad.daemon.states import States
-from kheperad.daemon.stepper import Stepper
+from kheperad.daemon.stepper import STEPPING_CLIENT, Steps
 from kheperad.daemon.tally import Tally
 from kheperad.daemon.ticker import Ticker
 from kheperad.daemon.workers import SpawnWorker, Worker
@@ -82,7 +80,7 @@ class Daemon:
         self.states = States(self.loop, self.connection, self.tally, estopped, self._state_changed)
         self.devices = Devices(self.connection, self.states, ticker, config.battery_low, host.state_dir)
         self.observers.append(self.devices.frame)
-        self._stepper: Stepper | None = None
+        self._steps = Steps(self.loop, self.states)
         self._spare: Worker | None = host.spawn_worker(self._worker_died)
         self._spare_lock = asyncio.Lock()
         self._latch_lock = asyncio.Lock()
@@ -136,7 +134,7 @@ class Daemon:
             elif request.start:
                 self._operator_mark = secrets.token_hex(4)
                 driver.fit(self.connection.line, self.config.paced_period_s)
-                self._stepper, self._run = None, self.states.move(State.RUNNING, lambda: self._drive(steps))
+                self._run = self.states.move(State.RUNNING, lambda: self._drive(steps))
             elif self.states.state is State.FAULT:
                 self.states.halt(State.IDLE, "")
         return await self.status()
@@ -187,45 +185,15 @@ class Daemon:
         return await self.status()
 
     async def step(self, request: Step) -> Observation:
-        stepper = self._leased_to(request.holder) or self._begin_steps(request)
-        if stepper.busy:
-            raise Refused("busy", "the last step is not answered yet.")
-        assert self._run is not None
-        run, observation = self._run, stepper.submit(request)
-        try:
-            await asyncio.wait(list[asyncio.Future[Any]]([run, observation]), return_when=asyncio.FIRST_COMPLETED)
-        except asyncio.CancelledError:
-            self._end_steps(request.holder, "the stepping client went away.")
-            raise
-        if not observation.done():
-            run.result()
-        return observation.result()
+        if not self._steps.leased_to(request.holder):
+            self._refuse_if_evaluating()
+            self._refuse_unless_free(request.operator_mark, after_fault=False)
+            self._refuse_if_battery_low()
+            self._steps.begin(request, self.connection.line, self.config.paced_period_s)
+        return await self._steps.step(request)
 
     async def release(self, request: Release) -> Status:
-        if self._end_steps(request.holder, ""):
-            return await self._stopped()
-        return await self.status()
-
-    def _leased_to(self, holder: str | None = None) -> Stepper | None:
-        if self._run is None or self._run.done() or self._stepper is None:
-            return None
-        return self._stepper if holder in (None, self._stepper.holder) else None
-
-    def _begin_steps(self, request: Step) -> Stepper:
-        self._refuse_if_evaluating()
-        self._refuse_unless_free(request.operator_mark, after_fault=False)
-        self._refuse_if_battery_low()
-        expired = "the next step did not come in time."
-        stepper = Stepper(self.loop, request, functools.partial(self._end_steps, request.holder, expired))
-        needs = replace(request.needs, sensors=request.needs.sensors + self.loop.motion_sensors, motors=True)
-        stepper.plan = self.connection.line.plan(needs, (), self.config.paced_period_s)
-        self._stepper, self._run = stepper, self.states.move(State.EVALUATING, stepper.run)
-        return stepper
-
-    def _end_steps(self, holder: str, reason: str) -> bool:
-        if leased := self._leased_to(holder) is not None:
-            self.states.halt(State.IDLE, reason)
-        return leased
+        return await (self._stopped() if self._steps.end(request.holder, "") else self.status())
 
     async def evaluate(self, request: Evaluate) -> Evaluation:
         """Cancelling this, as happens when its client goes away, stops the robot."""
@@ -312,7 +280,7 @@ class Daemon:
     def _refuse_if_evaluating(self) -> None:
         if self._evaluating is not None:
             raise Refused("busy", f"the robot is busy evaluating {self._evaluating}.")
-        if self._leased_to():
+        if self._steps.leased_to():
             raise Refused("busy", "the robot is busy with a stepping client.")
 
     def _refuse_if_battery_low(self) -> None:
@@ -352,7 +320,7 @@ class Daemon:
 
     def _controller_name(self) -> str | None:
         if self.states.state is State.EVALUATING:
-            return self._stepper.name if self._stepper and self._leased_to() else self._evaluating
+            return self._evaluating or STEPPING_CLIENT
         return self.driver.source.name if self.driver else None
 
     def _publish(self, frame: Frame) -> None:

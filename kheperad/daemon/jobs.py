@@ -47,6 +47,5 @@ class Result(Struct, array_like=True):
 
 
 def pack(message: Job | Result) -> bytes:
-    # Plugins tend to hand over numpy's arrays and scalars.
-    body = msgspec.msgpack.encode(message, enc_hook=lambda value: value.tolist())
+    body = msgspec.msgpack.encode(message)
     return LENGTH.pack(len(body)) + body

@@ -2,20 +2,27 @@
 
 import asyncio
 from collections.abc import Callable
+from typing import Any
+
+from msgspec.structs import replace
 
 from kheperad.api import Reading, Wheels
 from kheperad.daemon.controllers import Pilot
 from kheperad.daemon.evaluation import SpeedCheck
 from kheperad.daemon.jobs import Result
 from kheperad.daemon.loop import Loop
-from kheperad.messages import Frame, Observation, Step
+from kheperad.daemon.states import States
+from kheperad.messages import Frame, Observation, Refused, State, Step
+from kheperad.protocol.plan import Line
+
+STEPPING_CLIENT = "a stepping client"
 
 
 class Stepper(Pilot):
     """Every step's speeds are sent, be it a tick late, and its observation is of the tick after that."""
 
     def __init__(self, loop: Loop, first: Step, on_expiry: Callable[[], object]) -> None:
-        super().__init__("a stepping client")
+        super().__init__(STEPPING_CLIENT)
         self._loop, self._on_expiry = loop, on_expiry
         self._check = SpeedCheck(first.top_speed_mm_s)
         self._wheels: Wheels | None = None
@@ -60,3 +67,40 @@ class Stepper(Pilot):
         finally:
             if self._expiry:
                 self._expiry.cancel()
+
+
+class Steps:
+    """Who holds the lease, if anyone."""
+
+    def __init__(self, loop: Loop, states: States) -> None:
+        self._loop, self._states = loop, states
+        self._lease: tuple[Stepper, asyncio.Future[Any]] | None = None
+
+    def leased_to(self, holder: str | None = None) -> bool:
+        return self._lease is not None and not self._lease[1].done() and holder in (None, self._lease[0].holder)
+
+    def begin(self, request: Step, line: Line, period_s: float | None) -> None:
+        stepper = Stepper(self._loop, request, lambda: self.end(request.holder, "the next step did not come in time."))
+        needs = replace(request.needs, sensors=request.needs.sensors + self._loop.motion_sensors, motors=True)
+        stepper.plan = line.plan(needs, (), period_s)
+        self._lease = stepper, self._states.move(State.EVALUATING, stepper.run)
+
+    async def step(self, request: Step) -> Observation:
+        assert self._lease is not None
+        stepper, run = self._lease
+        if stepper.busy:
+            raise Refused("busy", "the last step is not answered yet.")
+        observation = stepper.submit(request)
+        try:
+            await asyncio.wait([run, observation], return_when=asyncio.FIRST_COMPLETED)
+        except asyncio.CancelledError:
+            self.end(request.holder, "the stepping client went away.")
+            raise
+        if not observation.done():
+            run.result()  # raises why it was cut short
+        return observation.result()
+
+    def end(self, holder: str, reason: str) -> bool:
+        if leased := self.leased_to(holder):
+            self._states.halt(State.IDLE, reason)
+        return leased

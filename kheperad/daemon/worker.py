@@ -4,6 +4,7 @@ import gc
 import os
 import socket
 import traceback
+from typing import Any
 
 import msgspec
 
@@ -16,6 +17,11 @@ from kheperad.processes import die_with_parent
 
 MAX_RESULT_BYTES = 2**20
 MOST_WARNINGS = 20
+
+
+def _plain(value: Any) -> Any:
+    """Plugins tend to hand over numpy's arrays and scalars."""
+    return value.tolist()
 
 
 class Slots:
@@ -41,14 +47,19 @@ class Slots:
         self._slots[job.slot] = build, controller
         warnings = registry.named(registry.owner(build.source)).warnings(build.source) if job is build else []
         return Result(
-            needs=msgspec.convert(msgspec.to_builtins(controller.needs), Needs), warnings=warnings[:MOST_WARNINGS]
+            needs=msgspec.convert(msgspec.to_builtins(controller.needs, enc_hook=_plain), Needs),
+            warnings=warnings[:MOST_WARNINGS],
         )
 
     def _step(self, job: Step) -> Result:
         controller = self._slots[job.slot][1]
         snapshot = controller.snapshot() if job.snapshot else None
         wheels = checked_wheels(controller.step(job.reading))
-        return Result(wheels, dict(controller.telemetry()) if job.telemetry else {}, snapshot)
+        if not job.telemetry:
+            return Result(wheels, snapshot=snapshot)
+        # The loop passes it on as JSON, so anything else has to fail here.
+        telemetry = msgspec.json.encode(dict(controller.telemetry()), enc_hook=_plain)
+        return Result(wheels, msgspec.json.decode(telemetry), snapshot)
 
 
 def main() -> None:

@@ -13,6 +13,8 @@ from kheperad.evolve.genetic import Genomes, breed, ranked
 from kheperad.sim.conditions import Stream, stream
 
 AVERAGED_GENERATIONS = 40
+MOST_CORRELATED = 100
+"""With more genes than this, a whole covariance takes too long to learn, and only its diagonal is."""
 OUTSIDE_PENALTY = 0.01
 """Beyond -1..1 a number changes nothing, so something must draw it back."""
 
@@ -37,17 +39,17 @@ class Genetic:
         self._ranking = genomes[ranked(fitness)]
 
 
-class SeparableCma:
-    """CMA-ES with a diagonal covariance, from the cmaes library. Individual 0 is a running average of its mean,
-    which evens out the luck of single generations."""
+class Cma:
+    """From the cmaes library. Individual 0 is a running average of its mean, which evens out the luck."""
 
     def __init__(self, search: Search, encoding: Encoding, seed: int, first: Genomes | None) -> None:
-        from cmaes import SepCMA
+        from cmaes import CMA, SepCMA
 
         if first is not None:
             raise KheperaError('a run that starts from a population needs search.algorithm = "genetic".')
         own_seed = int(stream(seed, Stream.BREEDING).integers(2**32))
-        self._cma = SepCMA(np.zeros(encoding.genes), search.sigma, seed=own_seed, population_size=search.population - 1)
+        kind = CMA if encoding.genes <= MOST_CORRELATED else SepCMA
+        self._cma = kind(np.zeros(encoding.genes), search.sigma, seed=own_seed, population_size=search.population - 1)
         self._encoding = encoding
         self._average, self._asked = np.zeros(encoding.genes), np.zeros((0, encoding.genes))
 
@@ -63,5 +65,5 @@ class SeparableCma:
 
 OPTIMISERS: dict[str, Callable[[Search, Encoding, int, Genomes | None], Optimiser]] = {
     "genetic": Genetic,
-    "cma": SeparableCma,
+    "cma": Cma,
 }

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from kheperad.api import Encoding, KheperaError, Needs, Optics, Robot, Source
 from kheperad.batch import Batch, BatchController, blocks
-from kheperad_snn import genome, kernel
+from kheperad_snn import genome, kernel, template
 from kheperad_snn.network import DELAYS, PIXELS, Network
 from kheperad_snn.wiring import Wiring, decode, from_reals, from_text
 
@@ -40,9 +40,11 @@ class SpikingEncoding(Encoding):
 
     @property
     def genes(self) -> int:
-        return self.network.genes
+        return template.GENES if self.network.template == "silence" else self.network.genes
 
     def from_reals(self, reals: NDArray[np.float64]) -> NDArray[np.uint8]:
+        if self.network.template == "silence":
+            reals = template.silence_detectors(self.network, reals)
         return from_reals(self.network, reals)
 
     def batch(self, genomes: NDArray[np.uint8], seeds: NDArray[np.uint32]) -> Batch:

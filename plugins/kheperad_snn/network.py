@@ -34,10 +34,15 @@ class Network(Struct, frozen=True, forbid_unknown_fields=True):
     plasticity: Annotated[float, Meta(ge=0, le=1)] = 0.0
     """How far one pair of spikes moves a weight. 0 is a network that does not learn."""
     tau_plasticity: Tau = 4.0
+    template: Literal["none", "silence"] = "none"
+    """What an optimiser of real numbers is given laid out: see template.py."""
 
     def __post_init__(self) -> None:
         if (DELAYS - 1 if "delay" in self.evolved else self.delay) >= self.window:
             raise ValueError("delay must be shorter than window")
+        layout = self.input, self.signs, self.extra_neurons, self.evolved
+        if self.template == "silence" and layout != ("laplace", "synapse", PIXELS, ("threshold", "tau_membrane")):
+            raise ValueError("this template needs the input, signs, extra_neurons and evolved of laplace-robust")
         if len(set(self.evolved)) < len(self.evolved):
             raise ValueError("evolved names a parameter twice")
         if "plasticity" in self.evolved and not self.plasticity:

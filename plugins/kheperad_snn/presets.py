@@ -12,13 +12,12 @@ def _preset(inputs: str, camera: str, fitness: str = "explicit", extra_neurons: 
     }
 
 
-def _robust(inputs: str, generations: int, **network: Any) -> dict[str, Any]:
-    tables = _preset(inputs, "paper", extra_neurons=8)
-    tables["controller"] |= {"signs": "synapse", "weight_bits": 4, "max_weight": 2, "evolved": ["threshold"], **network}
-    search = {"algorithm": "cma", "population": 49, "generations": generations, "collision_penalty": 0.03}
+def _robust(inputs: str, search: dict[str, Any], **network: Any) -> dict[str, Any]:
     light = {"black": [0, 0.05], "white": [0.95, 1.05]}
-    return tables | {
-        "search": search | {"retest_epochs": 256},
+    return {
+        "controller": {"plugin": "snn", "input": inputs, "signs": "synapse", **network},
+        "robot": {"camera": "paper"},
+        "search": {"algorithm": "cma", "retest_epochs": 256, **search},
         "trial": {"epochs": 16},
         "variation": {"stripe_sets": 1024, **light, "noise": [0.5, 2], "shared": True},
     }
@@ -35,6 +34,26 @@ PRESETS = {
     "k213-laplace": _preset("laplace", "k213"),
     "k213-raw": _preset("raw", "k213"),
     "epuck-laplace": _preset("laplace", "epuck"),
-    "laplace-robust": _robust("laplace", 1800, tau_membrane=12, tau_synapse=12, window=60, threshold=2),
-    "raw-robust": _robust("raw", 1400),
+    "laplace-robust": _robust(
+        "laplace",
+        {"population": 33, "generations": 600, "sigma": 0.2, "collision_penalty": 0.05},
+        template="silence",
+        extra_neurons=16,
+        weight_bits=6,
+        max_weight=16,
+        evolved=["threshold", "tau_membrane"],
+        updates=60,
+        window=120,
+        threshold=2,
+        tau_membrane=6,
+        tau_synapse=4,
+    ),
+    "raw-robust": _robust(
+        "raw",
+        {"population": 49, "generations": 1400, "collision_penalty": 0.03},
+        extra_neurons=8,
+        weight_bits=4,
+        max_weight=2,
+        evolved=["threshold"],
+    ),
 }

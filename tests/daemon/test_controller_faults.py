@@ -1,6 +1,6 @@
 import pytest
 
-from tests.rig import scripted, until
+from tests.rig import refusal, scripted, until
 
 
 @pytest.mark.parametrize(
@@ -26,3 +26,7 @@ def test_pushing_a_wall_ends_in_a_stop_after_ten_seconds(rig):
     assert "stalled for 10 s" in daemon.reaches("fault").reason and until(robot.stopped)
     assert 100 <= robot.requests().count("D,5,5") <= 103
     assert daemon.metric("kheperad_faults_total", cause="stall") == 1
+
+
+def test_telemetry_that_is_no_json_is_refused_at_load(rig):
+    assert "dicts with str-like" in str(refusal(rig.daemon("sim://").client().load, scripted(misdeed="telemetry")))

@@ -16,7 +16,9 @@ from tests.rig import ROOT, scripted
 STRAIGHT = "10000000011000 10000000000000 10000000010010 10000000000000".replace(" ", "")
 
 
-@pytest.mark.parametrize(("preset", "search"), [("raw-robust", {}), ("proximity-explicit", {"saver": True})])
+@pytest.mark.parametrize(
+    ("preset", "search"), [("raw-robust", {}), ("laplace-robust", {}), ("proximity-explicit", {"saver": True})]
+)
 def test_one_seed_gives_one_result_however_the_run_is_cut_up(tmp_path, preset, search):
     def experiment(generations):
         small = {"generations": generations, "population": 12, "finalists": 4, "retest_epochs": 4}

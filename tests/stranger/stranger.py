@@ -14,6 +14,7 @@ MISDEEDS = {
     "inf": lambda: (0.0, float("inf")),
     "shape": lambda: (1.0, 2.0, 3.0),
     "none": lambda: None,
+    "telemetry": lambda: (0.0, 0.0),
 }
 
 
@@ -22,6 +23,9 @@ class Scripted(Controller):
         self.needs = Needs(tuple(sensors), tuple(pixels))
         self.wheels, self.misdeed, self.at = (left, right), misdeed, at
         self.steps = 0
+
+    def telemetry(self):
+        return {"odd": {(1, 2): 3}} if self.misdeed == "telemetry" else {}
 
     def step(self, reading):
         self.steps += 1
