@@ -51,13 +51,12 @@ def assignments(texts: list[str]) -> dict[str, Any]:
 
 def choices(texts: list[str]) -> dict[str, list[Any]]:
     """From words such as `search.mutation=0.01,0.05`."""
-    lists = {key: (_parsed(f"[{values}]"), values) for key, values in map(_key_and_value, texts)}
-    found = {
-        key: toml if isinstance(toml, list) else list(map(_parsed, text.split(",")))
-        for key, (toml, text) in lists.items()
-    }
-    if empty := next((key for key, values in found.items() if not values), None):
-        raise KheperaError(f"{empty}: expected one value or more.")
+    found: dict[str, list[Any]] = {}
+    for key, text in map(_key_and_value, texts):
+        values = toml if isinstance(toml := _parsed(f"[{text}]"), list) else list(map(_parsed, text.split(",")))
+        if not values:
+            raise KheperaError(f"{key}: expected one value or more.")
+        found[key] = found.get(key, []) + values
     return found
 
 

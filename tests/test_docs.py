@@ -20,7 +20,7 @@ def blocks(page):
 @pytest.mark.parametrize("page", [page for page in PAGES if "```sh" in page.read_text()], ids=lambda page: page.name)
 def test_the_commands_work_as_shown(rig, page):
     (rig.folder / "examples").symlink_to(ROOT / "examples")
-    rig.env |= {"PIP_TARGET": str(rig.folder / "installed"), "PYTHONPATH": str(rig.folder / "installed")}
+    rig.env |= {"PYTHONPATH": str(rig.folder / "installed")}
     for language, name, text in blocks(page):
         if name:
             (rig.folder / name).parent.mkdir(exist_ok=True)
@@ -34,6 +34,7 @@ def test_the_commands_work_as_shown(rig, page):
                 )
                 assert ready, line
             else:
+                line = line.replace("pip install", "pip install --target installed")  # and not beside kheperad itself
                 assert "socat" not in line or system_program("socat")
                 assert '"error"' not in rig.run("bash", "-o", "pipefail", "-c", line).stdout
 

@@ -95,8 +95,9 @@ def of_recordings(name: str) -> cli.Action:
 def gripper(args: argparse.Namespace) -> None:
     with Client(args.socket) as client:
         grip = client.gripper(args.arm, args.jaws)
+    moving = f" on its way to {args.arm}" if args.arm not in (None, grip.arm) else ""
     between = f"something of resistivity {grip.resistivity}" if grip.holds_something else "nothing"
-    cli.show(args, grip, f"arm at {grip.arm}, jaws at {grip.jaws}, {between} between them")
+    cli.show(args, grip, f"arm at {grip.arm}{moving}, jaws at {grip.jaws}, {between} between them")
 
 
 def calibrate(args: argparse.Namespace) -> None:

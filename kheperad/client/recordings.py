@@ -17,8 +17,10 @@ MOST_SHOWN = 20
 
 
 def record(args: argparse.Namespace) -> None:
-    if args.csv and args.csv.exists():
-        raise KheperaError(f"{args.csv}: already exists. Choose another name.")
+    if args.csv and (
+        args.csv.exists() or args.csv.resolve() == args.recording.resolve() or not args.csv.parent.is_dir()
+    ):
+        raise KheperaError(f"{args.csv}: must be a new file of its own, in a directory that exists.")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with Client(args.socket) as client:
         period_s = client.status().robot.period_s
@@ -39,6 +41,8 @@ def export(args: argparse.Namespace) -> None:
 
 
 def replay(args: argparse.Namespace) -> None:
+    if not args.file and (args.option or args.preset or args.force):
+        raise KheperaError("--option, --preset and --force need a controller to be named after the recording.")
     result = replaying.replay(Recording(args.recording), cli.source_of(args) if args.file else None, args.seed)
     if not result.steps and not result.failure:
         _warn(result.damage)

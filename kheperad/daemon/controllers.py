@@ -39,11 +39,16 @@ class Pilot(ABC):
         self.patience_s = STEP_TIMEOUT_S
         self.ticks = 0
         """In which all that was asked of the robot came, since it began."""
+        self.unanswered = 0
+        """Readings in a row whose answer was not in time for the motors."""
         self.since = 0.0
         """Readings older than this are from before its time."""
 
     @abstractmethod
     def step(self, frame: Frame, reading: Reading, telemetry: bool) -> "asyncio.Future[Result] | None": ...
+
+    def too_slow(self) -> None:
+        raise self.fault(f"it missed {self.unanswered} ticks in a row. A step has to fit within its tick.")
 
     def check(self, result: Result) -> Result:
         if result.error is not None:
@@ -86,7 +91,7 @@ class Driver(Pilot):
     async def restart(self, seed: int) -> None:
         await self._do(Restart(self._slot, seed))
         self._pending, self.seed = None, seed
-        self.ticks = self._steps = self._keyframe_due = 0
+        self.ticks = self.unanswered = self._steps = self._keyframe_due = 0
 
     def step(self, frame: Frame, reading: Reading, telemetry: bool) -> "asyncio.Future[Result] | None":
         """None while it is still busy with an earlier step. A late answer is never used."""

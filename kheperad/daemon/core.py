@@ -18,11 +18,11 @@ from kheperad.daemon.connection import Connection, OpenPort
 from kheperad.daemon.controllers import Driver, Fault
 from kheperad.daemon.devices import Devices
 from kheperad.daemon.evaluation import Evaluator
-from kheperad.daemon.latch import Latch
 from kheperad.daemon.lease import Lease, SpawnGuard
 from kheperad.daemon.loop import LAPSED, Loop
 from kheperad.daemon.states import States
 from kheperad.daemon.stepper import STEPPING_CLIENT, Steps
+from kheperad.daemon.store import Store
 from kheperad.daemon.tally import Tally
 from kheperad.daemon.ticker import Ticker
 from kheperad.daemon.workers import SpawnWorker, Worker
@@ -67,18 +67,20 @@ class Host:
 class Daemon:
     def __init__(self, config: Config, host: Host) -> None:
         self.config, self._host = config, host
+        self._store = Store(host.state_dir, config.line().model) if host.state_dir else None
+        calibration = self._store.calibration() if self._store else None  # this may fail, so nothing has begun yet
         self.tally = Tally(config.period_s)
         self.observers: list[Callable[[Frame], None]] = [self.tally.frame]
         self.realtime = False
         self.driver: Driver | None = None
         self._lease = Lease(host.spawn_guard, self._lease_lapsed, self._guardian_died)
         self.connection = Connection(config, host.open_port, self._lease, self.tally.link_error)
+        self.connection.readings.calibration = calibration
         ticker = Ticker(config.period_s, host.spin_until)
         self.loop = Loop(config, self.connection, self._lease, ticker, self._publish)
-        self._latch = Latch(host.state_dir) if host.state_dir else None
-        estopped = self._latch is not None and self._latch.is_set()
+        estopped = self._store is not None and self._store.estopped()
         self.states = States(self.loop, self.connection, self.tally, estopped, self._state_changed)
-        self.devices = Devices(self.connection, self.states, ticker, config.battery_low, host.state_dir)
+        self.devices = Devices(self.connection, self.states, ticker, config.battery_low, self._store)
         self.observers.append(self.devices.frame)
         self._steps = Steps(self.loop, self.states)
         self._spare: Worker | None = host.spawn_worker(self._worker_died)
@@ -308,8 +310,8 @@ class Daemon:
     async def _store_latch(self) -> None:
         async with self._latch_lock:
             try:
-                if self._latch:
-                    await asyncio.to_thread(self._latch.store, self.states.estopped)
+                if self._store:
+                    await asyncio.to_thread(self._store.keep_estop, self.states.estopped)
             except OSError as error:
                 self.tally.dropped["state"] += 1
                 raise Refused("storage", f"done, but it may not outlast a restart: {error}") from error

@@ -2,21 +2,16 @@
 
 import asyncio
 from collections.abc import Callable
-from pathlib import Path
-
-import msgspec
 
 from kheperad.daemon.connection import Connection
 from kheperad.daemon.states import States
+from kheperad.daemon.store import Store
 from kheperad.daemon.ticker import Ticker
-from kheperad.errors import KheperaError
-from kheperad.files import write_whole
 from kheperad.link.scheduler import Priority
 from kheperad.messages import Calibrate, Frame, Grip, Gripper, Led, Refused
 from kheperad.protocol import gripper
-from kheperad.protocol.calibration import Calibration
+from kheperad.protocol.calibration import check_fit
 from kheperad.protocol.command import Command, Values
-from kheperad.settings import read_bytes
 
 TRIES = 6
 BATTERY_EVERY_S = 5.0
@@ -26,7 +21,7 @@ RECOVERY = 1.05
 
 class Devices:
     def __init__(
-        self, connection: Connection, states: States, ticker: Ticker, battery_low: float | None, state_dir: Path | None
+        self, connection: Connection, states: States, ticker: Ticker, battery_low: float | None, store: Store | None
     ) -> None:
         self._connection, self._states, self._ticker = connection, states, ticker
         self._lit: set[int] = set()
@@ -35,12 +30,7 @@ class Devices:
         self._battery_task: asyncio.Task[None] | None = None
         self.battery: float | None = None
         self.battery_is_low = False
-        self._file = state_dir / "calibration.json" if state_dir else None
-        if self._file and self._file.exists():
-            try:
-                self._install(msgspec.json.decode(read_bytes(self._file), type=Calibration))
-            except (msgspec.DecodeError, UnicodeDecodeError, KheperaError) as error:
-                raise KheperaError(f"{self._file}: unusable: {error}. Remove it, and calibrate again.") from error
+        self._store = store
 
     async def _ask(self, command: Command, may_write: Callable[[], bool] | None = None) -> Values:
         """Between two ticks, so that it delays neither."""
@@ -97,21 +87,10 @@ class Devices:
     async def calibrate(self, request: Calibrate) -> None:
         if self._states.state.moves:
             raise Refused("busy", "the calibration cannot change while the robot drives.")
-        self._install(request.calibration)
+        check_fit(request.calibration, self._connection.line.model)
+        self._connection.readings.calibration = request.calibration
         try:
-            await asyncio.to_thread(self._store, request.calibration)
+            if self._store:
+                await asyncio.to_thread(self._store.keep_calibration, request.calibration)
         except OSError as error:
             raise Refused("storage", f"done, but it will not outlast a restart: {error}") from error
-
-    def _install(self, calibration: Calibration | None) -> None:
-        model = self._connection.line.model
-        sizes = calibration and {len(calibration.floors), len(calibration.gains), len(model.bearings_deg)}
-        if calibration and sizes and (calibration.model != model.name or len(sizes) > 1):
-            raise KheperaError(f"the calibration is not one of a {model.title}")
-        self._connection.readings.calibration = calibration
-
-    def _store(self, calibration: Calibration | None) -> None:
-        if self._file and calibration:
-            write_whole(self._file, msgspec.json.encode(calibration) + b"\n", durable=True)
-        elif self._file:
-            self._file.unlink(missing_ok=True)

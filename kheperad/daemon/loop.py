@@ -91,9 +91,18 @@ class Loop:
                 self._command = (0, 0)
             elif thinking:
                 await self._take_answer(pilot, thinking, frame)
+            if (
+                pilot
+                and pilot.unanswered >= MISSES
+                and (pilot.unanswered - 1) * self._config.period_s >= pilot.patience_s
+            ):
+                pilot.too_slow()
             thought = self._clock()
             if plan.needs.motors:
                 await self._drive(frame)
+            elif self._command != (0, 0):  # one that only observes has taken over from one that drove
+                self._command = (0, 0)
+                await self._connection.stop()
         except Fault:
             self._record(frame, plan, self._clock(), self._clock())  # a replay needs the reading that it failed on
             raise
@@ -153,6 +162,7 @@ class Loop:
         reading = self._connection.readings.reading(pilot.plan.needs, self._clock(), pilot.since)
         thinking = pilot.step(frame, reading, self.telemetry or self.watchers > 0) if reading else None
         frame.reading = reading if thinking else None
+        pilot.unanswered += reading is not None
         return thinking
 
     async def _take_answer(self, pilot: Pilot, thinking: "asyncio.Future[Result]", frame: Frame) -> None:
@@ -163,10 +173,12 @@ class Loop:
             await asyncio.wait([thinking], timeout=self.ticker.deadline + self._config.period_s * 0.85 - self._clock())
         if thinking.done():
             result = pilot.check(thinking.result())
+            pilot.unanswered = 0
             frame.answer, frame.telemetry = result.wheels, result.telemetry
             if frame.keyframe:
                 frame.keyframe.snapshot = result.snapshot
-            self._command = self.robot.units(result.wheels)
+            if pilot.plan.needs.motors:
+                self._command = self.robot.units(result.wheels)
 
     async def _drive(self, frame: Frame) -> None:
         left, right = self._command

@@ -57,6 +57,9 @@ class Stepper(Pilot):
             self._answer.set_result(Result(self._wheels))
         return self._answer
 
+    def too_slow(self) -> None:
+        """Its lease decides that."""
+
     async def run(self) -> None:
         try:
             while True:

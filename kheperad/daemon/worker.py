@@ -21,6 +21,8 @@ MOST_WARNINGS = 20
 
 def _plain(value: Any) -> Any:
     """Plugins tend to hand over numpy's arrays and scalars."""
+    if not hasattr(value, "tolist"):
+        raise KheperaError(f"its needs or telemetry hold a {type(value).__name__} where JSON cannot.")
     return value.tolist()
 
 

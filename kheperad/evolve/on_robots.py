@@ -15,6 +15,7 @@ from kheperad.evolve.experiment import Experiment
 from kheperad.evolve.genetic import Genomes, as_text
 from kheperad.evolve.scoring import Deliver, Result, Round
 from kheperad.fitness import Fitness, normalised
+from kheperad.messages import MAX_TRACED_CYCLES
 from kheperad.sim.conditions import Stream, stream
 
 RETRY_S = 0.5
@@ -53,6 +54,8 @@ class RobotScorer:
         say: Callable[[str], None] = lambda text: None,
     ) -> None:
         self._trial, self._seed, self._fitness, self._say = experiment.trial, seed, fitness, say
+        if fitness and self._trial.cycles(self._trial.seconds) > MAX_TRACED_CYCLES:
+            raise KheperaError(f"on a robot, an epoch with your own fitness is limited to {MAX_TRACED_CYCLES} cycles.")
         self._encoding = experiment.encoding()
         self._robots = [_Robot(socket) for socket in sockets]
 
@@ -105,25 +108,35 @@ class RobotScorer:
     async def _score_one(self, robot: _Robot, round_: Round, row: int, genome: Genomes, seed: int) -> Result:
         if robot.operator_mark is None:
             robot.operator_mark = (await robot.client.status()).operator_mark
-        evaluation = await robot.client.evaluate(
-            Source(f"generation {round_.generation}, {round_.purpose} {row}", self._encoding.file(genome[0], {})),
-            round_.epochs,
-            round_.seconds,
-            self._trial.fitness,
-            seed,
-            self._trial.top_speed_mm_s,
-            trace=self._fitness is not None,
-            operator_mark=robot.operator_mark,
-            give_up_below=None if self._fitness else round_.give_up_below,  # the daemon knows only its own functions
-        )
+        source = Source(f"generation {round_.generation}, {round_.purpose} {row}", self._encoding.file(genome[0], {}))
+        at_once = 1 if self._fitness else round_.epochs  # the daemon's trace has a limited length
+        evaluations = [
+            await robot.client.evaluate(
+                source,
+                at_once,
+                round_.seconds,
+                self._trial.fitness,
+                seed + first,
+                self._trial.top_speed_mm_s,
+                trace=self._fitness is not None,
+                operator_mark=robot.operator_mark,
+                give_up_below=None if self._fitness else round_.give_up_below,  # it knows only its own functions
+            )
+            for first in range(0, round_.epochs, at_once)
+        ]
         robot.trouble = ""
         return Result(
-            *(round_.generation, round_.purpose, row, as_text(genome)[0]),
-            *(round(self._fitness_of(evaluation), 6), round(evaluation.robot_s, 3), round_.heat),
+            round_.generation,
+            round_.purpose,
+            individual=row,
+            genome=as_text(genome)[0],
+            fitness=round(statistics.fmean(map(self._fitness_of, evaluations)), 6),
+            robot_s=round(sum(evaluation.robot_s for evaluation in evaluations), 3),
+            heat=round_.heat,
             robot=robot.socket,
-            left_out=sum(epoch.missing + epoch.implausible for epoch in evaluation.epochs),
-            speeds_from=evaluation.speeds_from,
-            battery=evaluation.battery,
+            left_out=sum(epoch.missing + epoch.implausible for each in evaluations for epoch in each.epochs),
+            speeds_from=evaluations[-1].speeds_from,
+            battery=evaluations[-1].battery,
         )
 
     def _fitness_of(self, evaluation: Evaluation) -> float:

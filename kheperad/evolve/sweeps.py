@@ -6,6 +6,7 @@ import hashlib
 import itertools
 import multiprocessing
 import os
+import signal
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -80,13 +81,19 @@ def cells_of(
         )
         SimulatedScorer(experiment, 0)
         cells += [Cell(preset, point, seed, experiment) for seed in range(1, seeds + 1)]
-    return cells
+    return list({(cell.preset, cell.name): cell for cell in cells}.values())  # a value given twice is one run
+
+
+def _leave_signals_to_parent() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    die_with_parent()
 
 
 def _locally(work: list[bytes], jobs: int | None) -> Iterator[bytes]:
     """Forked, so that each process starts with the kernels loaded."""
     jobs, fork = jobs or len(os.sched_getaffinity(0)), multiprocessing.get_context("fork")
-    pool = concurrent.futures.ProcessPoolExecutor(min(jobs, len(work)), fork, die_with_parent)
+    pool = concurrent.futures.ProcessPoolExecutor(min(jobs, len(work)), fork, _leave_signals_to_parent)
+    others = set(multiprocessing.active_children())
     try:
         yield from (
             future.result() for future in concurrent.futures.as_completed(pool.submit(run_cell, w) for w in work)
@@ -94,6 +101,8 @@ def _locally(work: list[bytes], jobs: int | None) -> Iterator[bytes]:
     except concurrent.futures.BrokenExecutor as error:
         raise KheperaError("a process of the sweep was killed. The same command goes on from here.") from error
     finally:
+        for process in set(multiprocessing.active_children()) - others:
+            process.kill()  # or Ctrl+C would have to wait for whole runs
         pool.shutdown(cancel_futures=True)
 
 

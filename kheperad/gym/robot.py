@@ -26,6 +26,7 @@ class RobotEnv(gymnasium.Env[Floats, Floats]):
         trial: Trial | None = None,
         fitness: Fitness | None = None,
         lease_s: float = 0.25,
+        render_mode: None = None,
     ) -> None:
         self._client, self._holder, self._lease_s = Client(socket), secrets.token_hex(8), lease_s
         status = self._client.status()

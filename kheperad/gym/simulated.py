@@ -1,5 +1,6 @@
 """The batch simulator as an environment. An episode is one epoch, and a step's reward is that cycle's fitness."""
 
+from pathlib import Path
 from typing import Any
 
 import gymnasium
@@ -9,6 +10,7 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
 from kheperad.batch import columns
+from kheperad.errors import KheperaError
 from kheperad.evolve.experiment import Experiment, load_experiment
 from kheperad.fitness import Fitness
 from kheperad.gym.task import Floats, needs_of, spaces, wheels_mm_s
@@ -28,9 +30,14 @@ class SimulatedVectorEnv(VectorEnv[Floats, Floats, NDArray[Any]]):
         self,
         num_envs: int = 1,
         senses: str = "proximity",
-        experiment: Experiment | None = None,
+        experiment: Experiment | str | Path | None = None,
         fitness: Fitness | None = None,
+        render_mode: None = None,
     ) -> None:
+        if num_envs < 1 or render_mode is not None:
+            raise KheperaError("num_envs must be 1 or more, and there is no render mode.")
+        if isinstance(experiment, str | Path):
+            experiment = load_experiment(file=experiment)
         self._experiment = experiment or load_experiment(changes={"robot": {"camera": "paper"}})
         robot, trial = self._experiment.described_robot(), self._experiment.trial
         self._needs, self._fitness, self._cycles = needs_of(senses, robot), fitness, trial.cycles(trial.seconds)

@@ -17,7 +17,7 @@ from typing import cast
 from kheperad.errors import KheperaError
 from kheperad.protocol.command import Command, Values, is_banner, is_refusal
 from kheperad.protocol.framing import Lines
-from kheperad.protocol.model import Model
+from kheperad.protocol.model import ANY_ROBOTS_BARRIERS, Model
 from kheperad.protocol.plan import Line
 
 ERROR_KINDS = ("timeout", "malformed", "refused", "unexpected", "implausible", "reboot", "lost")
@@ -48,8 +48,7 @@ class _Request:
 class Scheduler(asyncio.Protocol):
     def __init__(self, model: Model, baud: int, slack_s: float, count_error: Callable[[str], None]) -> None:
         self._loop = asyncio.get_running_loop()
-        self._model = model
-        self._pipelines = False  # until the robot is known
+        self._barriers, self._pipelines = ANY_ROBOTS_BARRIERS, False  # until the robot is known
         self._byte_s = model.byte_s(baud)
         self._slack_s = slack_s
         self._count_error = count_error
@@ -114,7 +113,7 @@ class Scheduler(asyncio.Protocol):
     def _barrier(self, blocked: Command) -> Command:
         """The barrier whose reply settles the most of what is owed."""
         owed = [command.prefix for command in self._owed]
-        usable = [b for b in self._model.barriers if b.prefix not in (blocked.prefix, self._echo[0])]
+        usable = [b for b in self._barriers if b.prefix not in (blocked.prefix, self._echo[0])]
         return max(usable, key=lambda b: owed.index(b.prefix) if b.prefix in owed else len(owed))
 
     def _send_next(self) -> None:
@@ -206,7 +205,7 @@ class Scheduler(asyncio.Protocol):
 
     def adopt(self, line: Line) -> None:
         """The robot turned out to be this one."""
-        self._model, self._pipelines = line.model, line.model.pipelines
+        self._barriers, self._pipelines = line.model.barriers, line.model.pipelines
         if line.camera and (image := line.camera.image).binary:
             self._lines = Lines(image.prefix, image.shortest - len(image.request))
 

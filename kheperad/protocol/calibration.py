@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 from msgspec import Meta, Struct
 
 from kheperad.errors import KheperaError
+from kheperad.protocol.model import Model
 
 MOST_GAIN = 20.0
 SEES_WALL = 0.05
@@ -35,3 +36,9 @@ class Calibration(Struct, frozen=True, forbid_unknown_fields=True):
         target = max(span * full_scale / (full_scale - floor) for span, floor in zip(spans, floors, strict=True))
         gains = tuple(round(min(MOST_GAIN, target / span), 4) for span in spans)
         return cls(1, model, tuple(round(floor, 1) for floor in floors), gains)
+
+
+def check_fit(calibration: Calibration | None, model: Model) -> None:
+    wanted = model.name, len(model.bearings_deg), len(model.bearings_deg)
+    if calibration and (calibration.model, len(calibration.floors), len(calibration.gains)) != wanted:
+        raise KheperaError(f"the calibration is not one of a {model.title}")

@@ -9,6 +9,8 @@ from kheperad.errors import KheperaError
 from kheperad.protocol.command import Command, Values, command
 
 LED_LEVEL = 9
+ANY_ROBOTS_BARRIERS = tuple(command(letter, None) for letter in "ENO")
+"""Reads that are harmless on every model, with whatever numbers it answers."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,7 @@ class Model:
 
     @cached_property
     def barriers(self) -> tuple[Command, ...]:
-        """Reads that are harmless on every model, shortest first."""
+        """Shortest first."""
         return self.reads["speeds"], self.reads["proximity"], self.reads["ambient"]
 
     def drive(self, left: int, right: int) -> Command:

@@ -1,5 +1,6 @@
 import pytest
 
+from kheperad.api import Source
 from tests.rig import refusal, scripted, until
 
 
@@ -7,6 +8,7 @@ from tests.rig import refusal, scripted, until
     ("misdeed", "cause"),
     [
         *(("raise", "ZeroDivisionError"), ("exit", "process ended"), ("hang", "no answer"), ("block", "no answer")),
+        ("slow", "has to fit within its tick"),
         *((misdeed, "two finite speeds") for misdeed in ("nan", "inf", "shape", "none")),
     ],
 )
@@ -29,4 +31,13 @@ def test_pushing_a_wall_ends_in_a_stop_after_ten_seconds(rig):
 
 
 def test_telemetry_that_is_no_json_is_refused_at_load(rig):
-    assert "dicts with str-like" in str(refusal(rig.daemon("sim://").client().load, scripted(misdeed="telemetry")))
+    assert "tuple" in str(refusal(rig.daemon("sim://").client().load, scripted(misdeed="telemetry")))
+
+
+def test_a_controller_that_only_observes_does_not_leave_the_robot_driving(rig):
+    robot, daemon = rig.pair("--lockstep", "--pose", "250,300,0")
+    observer = Source("eye.net", b"s\n1\nL 0 1\nN 0,0 N 2\n*")
+    assert daemon.client().evaluate(observer, 1, 10).fitness == pytest.approx(0.5, abs=0.01)
+    daemon.drive(robot)
+    daemon.client().load(observer)
+    assert until(robot.stopped) and daemon.status().state == "running"

@@ -185,6 +185,10 @@ def test_calibration_evens_out_the_sensors_and_outlasts_a_restart(rig):
     daemon.process.wait()
     daemon = rig.daemon(robot, free_run=True)
     assert daemon.status().calibrated and before > 3 and spread() < 1.3
+    assert not rig.daemon("sim://", "--state-dir", daemon.state_dir, name="other", model="koala").status().calibrated
     daemon.ctl("calibrate", "--forget")
+    (daemon.state_dir / "calibration-khepera.json").write_text("{")
+    damaged = rig.run("kheperad", "--port=sim://", "--state-dir", daemon.state_dir, ok=False)
+    assert "calibration-khepera.json: unusable" in damaged.stderr
     assert not daemon.status().calibrated
     assert "closer" in rig.pair("--lockstep", "--pose", "250,300,0", name="far")[1].ctl("calibrate", ok=False).stderr

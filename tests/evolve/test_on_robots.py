@@ -53,7 +53,7 @@ def slowness(left, right, proximity):
 
 def test_a_users_own_fitness_works_on_a_robot(rig):
     _, daemon = rig.pair("--lockstep")
-    experiment = load_experiment("proximity-explicit", changes=TINY)
+    experiment = load_experiment("proximity-explicit", changes=TINY | {"trial": {"epochs": 2, "seconds": 1}})
     summary = evolve(experiment, rig.folder / "run", 1, sockets=[daemon.socket], fitness=slowness)
     assert 7 <= summary.mean < summary.best <= 10
 

@@ -1,5 +1,7 @@
 import csv
 import json
+import os
+import signal
 import subprocess
 
 import psutil
@@ -8,7 +10,7 @@ from tests.rig import free_port, until
 
 SWEEP = (
     *("khepera-evolve", "sweep", "--preset", "proximity-explicit", "raw", "--seeds", 4, "--generations", 150),
-    *("--grid", "search.mutation=0.01,0.05"),
+    *("--grid", "search.mutation=0.01,0.01", "--grid", "search.mutation=0.05"),
 )
 
 
@@ -55,3 +57,10 @@ def test_bad_input_is_refused_before_anything_is_stored(rig):
     (rig.folder / "mine").mkdir()
     (rig.folder / "mine/sweep.csv").write_text("mine")
     assert "not an empty directory" in rig.run(*SWEEP, "--out=mine", ok=False).stderr
+
+
+def test_ctrl_c_does_not_wait_for_the_runs_in_hand(rig):
+    sweep = rig.spawn(*SWEEP, "--generations=1000000", "--out=out", "--jobs=1", stderr=subprocess.PIPE, text=True)
+    until(lambda: any(sum(child.cpu_times()[:2]) > 0.3 for child in psutil.Process(sweep.pid).children()))
+    os.killpg(sweep.pid, signal.SIGINT)
+    assert sweep.wait() == 130 and "Traceback" not in sweep.stderr.read()

@@ -10,6 +10,7 @@ MISDEEDS = {
     "exit": lambda: os._exit(3),
     "hang": lambda: sum(iter(int, 1)),
     "block": lambda: time.sleep(3600),
+    "slow": lambda: time.sleep(0.1) or (0.0, 0.0),
     "nan": lambda: (float("nan"), 0.0),
     "inf": lambda: (0.0, float("inf")),
     "shape": lambda: (1.0, 2.0, 3.0),

@@ -130,7 +130,8 @@ class Board:
         return [round(value * self.model.proximity_max) for value in self.body.proximity()]
 
     def read_ambient(self) -> list[int]:
-        return [max(0, round((1 - value) * self.model.ambient_dark)) for value in self.body.ambient()]
+        top = self.model.proximity_max
+        return [max(0, min(top, round((1 - value) * self.model.ambient_dark))) for value in self.body.ambient()]
 
     def read_image(self) -> list[int]:
         return [round(value * 255) for value in self.body.pixels()]
