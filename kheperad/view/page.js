@@ -1,7 +1,7 @@
 // All text from the daemon goes through textContent or fillText, so it is never taken for markup.
 "use strict";
 
-const KEPT_FRAMES = 300, RASTER_FRAMES = 30, PATH_POINTS = 1200, MOST_ROWS = 32;
+const KEPT_FRAMES = 300, RASTER_FRAMES = 30, PATH_POINTS = 1200, MOST_ROWS = 48;
 const LEFT = "#1f77b4", RIGHT = "#d9730d", INK = "#1c2430", FAINT = "#d5dae0";
 
 let robot = null, frames = [], sensors = {}, path = [{ x: 0, y: 0, heading: Math.PI / 2 }];
