@@ -43,4 +43,6 @@ def test_the_commands_work_as_shown(rig, page):
 def test_every_link_leads_somewhere(page):
     for path, heading in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         assert (target := page.parent / path if path else page).exists(), path
-        assert not heading or re.search(f"(?im)^#+ {heading.replace('-', '.')}$", target.read_text()), heading
+        assert not heading or re.search(f"(?im)^#+ {'.?'.join(heading.replace('-', ' '))}$", target.read_text()), (
+            heading
+        )

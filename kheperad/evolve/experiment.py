@@ -15,7 +15,7 @@ from kheperad.sim.conditions import Conditions
 
 Chance = Annotated[float, Meta(ge=0, le=1)]
 MOST_BITS_IN_A_POPULATION = 10**8
-SAVER_GENERATIONS = 24
+SAVER_GENERATIONS = 26
 """Its generations cost a quarter as much and achieve less, so by default there are more."""
 
 
