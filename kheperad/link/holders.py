@@ -6,6 +6,7 @@ import hashlib
 import os
 import socket
 import struct
+from collections.abc import Iterator
 from pathlib import Path
 
 from kheperad.errors import KheperaError
@@ -48,18 +49,26 @@ def listener(address: str) -> str | None:
         return _process(struct.unpack("3i", probe.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0])
 
 
-def claim(resource: str) -> socket.socket:
-    """Hold `resource` against other daemons until the socket closes. Even SIGKILL leaves nothing stale."""
-    identity = resource if "://" in resource else os.path.realpath(resource)
-    address = "\0kheperad-" + hashlib.sha256(os.fsencode(identity)).hexdigest()
-    holder = socket.socket(socket.AF_UNIX)
-    try:
-        holder.bind(address)
-    except OSError as error:
-        holder.close()
-        if error.errno != errno.EADDRINUSE:
-            raise
-        who = listener(address) or "another process"
-        raise KheperaError(f"{resource}: already in use by {who}. Stop that one, or use it.") from error
-    holder.listen()
-    return holder
+@contextlib.contextmanager
+def claim(resource: str) -> Iterator[None]:
+    """Hold `resource` against other daemons, by its name and as the device that it now is.
+
+    A device's number passes to another once it is unplugged, so when it appeared is part of what it is.
+    """
+    identities = [resource if "://" in resource else str(Path(resource).absolute())]
+    with contextlib.suppress(OSError):
+        if (device := Path(resource).resolve()).is_char_device():
+            identities.append(f"{device}\0{device.stat().st_ctime_ns}")
+    with contextlib.ExitStack() as stack:
+        for identity in identities:  # an abstract socket, so that even SIGKILL leaves nothing stale
+            address = "\0kheperad-" + hashlib.sha256(os.fsencode(identity)).hexdigest()
+            holder = stack.enter_context(socket.socket(socket.AF_UNIX))
+            try:
+                holder.bind(address)
+            except OSError as error:
+                if error.errno != errno.EADDRINUSE:
+                    raise
+                who = listener(address) or "another process"
+                raise KheperaError(f"{resource}: already in use by {who}. Stop that one, or use it.") from error
+            holder.listen()
+        yield

@@ -127,3 +127,10 @@ def test_with_no_room_on_the_disk_estop_still_stops_and_the_loss_is_reported(rig
     assert "may not outlast a restart" in daemon.ctl("estop", ok=False).stderr and until(robot.stopped)
     status = until(lambda: (status := daemon.status()).dropped["recordings"] and status)
     assert (status.state, status.dropped["state"]) == ("estopped", 1)
+
+
+def test_a_device_number_that_an_unplugged_robot_gave_up_is_free_for_another_daemon(rig):
+    robot, daemon = rig.pair()
+    robot.inject("unplug 600")
+    daemon.reaches("disconnected")
+    assert rig.pair(name="second")[1].status().state == "idle"
