@@ -8,6 +8,7 @@ demo: $(VENV)/.installed
 	$(BIN)/python -m kheperad.demo
 
 test: $(VENV)/.dev
+	$(BIN)/python -m compileall -q kheperad plugins
 	$(BIN)/pytest -q -n 4
 
 lint: $(VENV)/.dev

@@ -28,6 +28,7 @@ def worst_ms(strike):
             if daemon.process.poll() is None:
                 until(lambda daemon=daemon: not daemon.status().state.moves)
                 with Client(daemon.socket) as client:
+                    client.stop()  # it answers once the robot has confirmed, and the guardian is at rest
                     client.clear()
     return max(delays) * 1e3
 

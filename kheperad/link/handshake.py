@@ -28,7 +28,8 @@ async def stop_and_drain(scheduler: Scheduler, stop: Command) -> bool:
     loop = asyncio.get_running_loop()
     give_up = loop.time() + LONGEST_DRAIN_S
     # Twice, since the first may only complete half a command that a dead program left on the line.
-    await asyncio.gather(scheduler.stop(stop), scheduler.stop(stop))
+    await scheduler.stop(stop)
+    await scheduler.stop(stop)
     while (wait_s := scheduler.last_byte + QUIET_S - loop.time()) > 0:
         if loop.time() > give_up:
             raise LinkLost("it sends bytes without end. Check that it is a robot, and the baud rate.")

@@ -109,11 +109,12 @@ def test_a_missing_port_is_one_message_and_the_daemon_connects_when_it_appears(r
 
 @pytest.mark.parametrize("sink", ["a pipe that nobody reads", "a full disk"])
 def test_logs_that_cannot_be_written_are_counted_and_the_loop_goes_on(rig, sink):
-    robot = rig.robot()
+    robot = rig.robot("--lockstep")
     with Path("/dev/full").open("wb") as full:
-        daemon = rig.daemon(robot, popen={"stderr": full if "disk" in sink else subprocess.PIPE})
+        daemon = rig.daemon(robot, recordings_mb=0, popen={"stderr": full if "disk" in sink else subprocess.PIPE})
     client = daemon.client()
-    until(lambda: client.load(scripted()).dropped["log_lines"], pause_s=0, timeout_s=150)
+    until(lambda: client.estop().dropped["log_lines"], pause_s=0, timeout_s=150)
+    client.clear()
     daemon.drive(robot)
     daemon.ticks_pass(3)
     assert daemon.metric("kheperad_dropped_total", what="log_lines") > 0

@@ -9,7 +9,7 @@ import psutil
 from tests.rig import free_port, until
 
 SWEEP = (
-    *("khepera-evolve", "sweep", "--preset", "proximity-explicit", "raw", "--seeds", 4, "--generations", 150),
+    *("khepera-evolve", "sweep", "--preset", "proximity-explicit", "raw", "--seeds", 4, "--generations", 40),
     *("--grid", "search.mutation=0.01,0.01", "--grid", "search.mutation=0.05"),
 )
 

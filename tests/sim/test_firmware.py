@@ -73,10 +73,7 @@ def test_the_whole_command_set_is_answered(ask, end):
 
 def test_the_turrets_reads_are_views_of_one_image(ask):
     ask("T,2,U,7")
-    image, again = None, ()
-    while image != again:  # a scan fell in between
-        requests = "N", "S", "T", "R,24", "O", "P", "N"
-        image, *parts, again = (list(map(int, ask(f"T,2,{r}").split(",")[3:])) for r in requests)
+    image, *parts = (list(map(int, ask(f"T,2,{r}").split(",")[3:])) for r in ("N", "S", "T", "R,24", "O", "P"))
     assert parts == [image[::2], image[::4], image[24:40], [image.index(max(image))], [image.index(min(image))]]
     assert max(image) - min(image) > 200
 

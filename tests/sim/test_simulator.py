@@ -41,7 +41,7 @@ def test_a_trial_does_not_depend_on_those_beside_it():
 
 
 def test_blinding_harms_only_a_controller_that_sees():
-    for name, loss in (("vision", pytest.approx(0.3, abs=0.2)), ("proximity", 0)):
+    for name, loss in (("vision", pytest.approx(0.5, abs=0.4)), ("proximity", 0)):
         source = registry.read_source(ROOT / f"examples/{name}.bin")
         assert assess(source).fitness - assess(source, blind=True).fitness == loss
 

@@ -46,8 +46,9 @@ class Khepera(Board):
         if len(arguments) < 2:
             raise BadArguments
         turret, letter, *rest = arguments
-        if self.camera and self.camera.image.request == f"T,{','.join(arguments)}\n".encode():
-            return reply_line(self.camera.image.prefix.decode(), *self.read_image())
+        described = None if isinstance(self.camera, K213) else self.camera
+        if described and described.image.request == f"T,{','.join(arguments)}\n".encode():
+            return reply_line(described.image.prefix.decode(), *self.read_image())
         if handler := self._turrets.get(turret, {}).get(letter):
             return reply_line("t", turret, letter.lower(), *call(handler, rest))
         return self.not_found
