@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import serial
 
-from tests.rig import scripted, system_program, until
+from tests.rig import system_program, until
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP])
