@@ -22,7 +22,6 @@ from kheperad.sim.world import World
 
 SIGNAL = 20 / 1023
 """Infrared noise has its full size from this reading up."""
-RIM_SIDES = 4
 PIXEL_NOISE = 2 / 255
 AMBIENT_NOISE = 0.004
 
@@ -87,11 +86,8 @@ def look(world: World, x: Floats, y: Floats, cos: Floats, sin: Floats) -> tuple[
     nearest, along, slant = floats(1e9), floats(STRIPE_MARGIN_MM), floats(1.0)
     for k in range(len(s)):
         dx, dy = s[k, AX] - x, s[k, AY] - y
-        across, aside, half = cos * s[k, UY] - sin * s[k, UX], dx * sin - dy * cos, s[k, LENGTH] / 2
-        if k >= RIM_SIDES and not any_lane(abs(aside - half * across) < (half + 0.1) * abs(across)):
-            continue  # most sides of obstacles are in no robot's line of sight, which takes no division to tell
-        inverse = 1.0 / across
-        distance, at = (dx * s[k, UY] - dy * s[k, UX]) * inverse, aside * inverse
+        inverse = 1.0 / (cos * s[k, UY] - sin * s[k, UX])
+        distance, at = (dx * s[k, UY] - dy * s[k, UX]) * inverse, (dx * sin - dy * cos) * inverse
         hit = (distance > 0.0) & (distance < nearest) & (at > -0.01) & (at < s[k, LENGTH] + 0.01)
         nearest, along, slant = (
             where(hit, distance, nearest),
