@@ -5,7 +5,6 @@ import os
 import resource
 import statistics
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 from msgspec import Struct
@@ -13,13 +12,12 @@ from msgspec import Struct
 from kheperad import eventloop, paths
 from kheperad.api import Needs
 from kheperad.errors import KheperaError
-from kheperad.link.handshake import insist
+from kheperad.link.handshake import insist, with_usual_camera
 from kheperad.link.holders import claim
 from kheperad.link.identify import identify
 from kheperad.link.ports import open_port, tcp_address
 from kheperad.link.scheduler import Scheduler
 from kheperad.processes import take_realtime
-from kheperad.protocol.cameras import K213, camera_from
 from kheperad.protocol.command import command
 from kheperad.protocol.models import KHEPERA
 from kheperad.protocol.plan import Line
@@ -86,8 +84,7 @@ async def _examine(port: str, diagnosis: Diagnosis) -> None:
 
 async def _robot(port: str, scheduler: Scheduler, line: Line) -> list[Finding]:
     scheduler.adopt(line)
-    if not line.model.takes_turrets or await insist(scheduler, K213.version) is not None:
-        line = replace(line, camera=camera_from(line.model.usual_camera))
+    line = await with_usual_camera(scheduler, line)
     start = f"kheperad --port {port} --baud {line.baud} --model {line.model.name}"
     found = Finding("robot", f"{line.model.title} at {line.baud} baud{', with a camera' * bool(line.camera)}: {start}")
     return [found, await _latency(port, scheduler, line), *_budgets(line)]

@@ -38,6 +38,13 @@ async def stop_and_drain(scheduler: Scheduler, stop: Command) -> bool:
     return await insist(scheduler, PLAIN_STOP) is not None  # what goes before a stop may puzzle another model
 
 
+async def with_usual_camera(scheduler: Scheduler, line: Line) -> Line:
+    """A turret may be missing, so it has to answer first."""
+    if line.model.takes_turrets and await insist(scheduler, K213.version) is None:
+        return line
+    return replace(line, camera=camera_from(line.model.usual_camera))
+
+
 async def greet(scheduler: Scheduler, line: Line, find_camera: bool) -> Line:
     """Check that the robot is the one that `line` describes, and complete the description."""
     if (found := await identify(scheduler)) is None:
@@ -45,8 +52,8 @@ async def greet(scheduler: Scheduler, line: Line, find_camera: bool) -> Line:
     if found.name != line.model.name:
         raise KheperaError(f"the robot is a {found.title}, not a {line.model.title}. Pass --model {found.name}.")
     line = replace(line, model=found)
-    if find_camera and (not found.takes_turrets or await insist(scheduler, K213.version) is not None):
-        line = replace(line, camera=camera_from(found.usual_camera))
+    if find_camera:
+        line = await with_usual_camera(scheduler, line)
     scheduler.adopt(line)
     if line.camera is None:
         return line
