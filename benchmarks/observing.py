@@ -15,10 +15,9 @@ from benchmarks.loop import ROUNDS, TICKS, driving, period_errors_ms, scraping, 
 from benchmarks.report import PEAK, Figure, p99
 from kheperad.client import read_source
 from kheperad.recording.files import recording_to
-from tests.rig import ROOT, Rig, browser
+from tests.rig import QUIET, ROOT, Rig, browser
 
 WATCH = b'{"jsonrpc": "2.0", "id": 1, "method": "watch"}\n'
-QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 SHOWN = """new MutationObserver(() => {
   const time = document.body.dataset.time;
   requestAnimationFrame(() => (window.delays ??= []).push(Date.now() - 1000 * time));

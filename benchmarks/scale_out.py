@@ -1,12 +1,9 @@
 """Several robots, several cores, and Dask."""
 
-import subprocess
 import time
 
 from benchmarks.report import Figure
-from tests.rig import Rig, free_port, until
-
-QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+from tests.rig import QUIET, Rig, free_port, until
 
 
 def fleet():

@@ -53,6 +53,8 @@ class Load(Request, frozen=True):
     source: Source
     start: bool = False
     seed: Seed | None = None
+    steps: Annotated[int, Meta(ge=0)] | None = None
+    """The robot stops after so many, each time that this controller is started."""
 
 
 class Start(Request, frozen=True):
@@ -119,6 +121,8 @@ class Evaluate(Request, frozen=True):
     """As last seen in the status. The request is refused if an operator has stepped in since."""
     give_up_below: float | None = None
     """End an epoch after 3 s whose fitness is below this, and reckon that the rest would be the same."""
+    reset: str | None = None
+    """The plugin that drives before each epoch. By default the one in the daemon's config."""
 
 
 class Watch(Request, frozen=True):
@@ -199,6 +203,8 @@ class Frame(Struct, omit_defaults=True):
     reason: str = ""
     sensors: dict[Sensor, tuple[int, ...]] = {}
     """Raw values that came in since the last frame."""
+    pixel_indices: tuple[int, ...] = ()
+    """Which pixels those in `sensors` are."""
     speeds_mm_s: Wheels | None = None
     command_mm_s: Wheels | None = None
     """What was sent to the motors, after rounding and the speed cap."""

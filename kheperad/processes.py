@@ -1,10 +1,15 @@
 """What Linux can do for a process."""
 
+import contextlib
 import ctypes
 import os
 import signal
+import struct
+from collections.abc import Callable, Iterator
+from pathlib import Path
 
 PR_SET_PDEATHSIG = 1
+CPU_LATENCY = Path("/dev/cpu_dma_latency")
 
 
 def take_realtime(priority: int, pid: int = 0) -> bool:
@@ -14,6 +19,25 @@ def take_realtime(priority: int, pid: int = 0) -> bool:
     except OSError:
         return False
     return True
+
+
+@contextlib.contextmanager
+def sleep_switch() -> Iterator[Callable[[bool], None] | None]:
+    """A function that keeps idle CPUs out of their sleep states, or lets them in again. None if that is not allowed.
+
+    The kernel forgets the request when this process ends, however it ends.
+    """
+    try:
+        device = CPU_LATENCY.open("r+b", buffering=0)
+    except OSError:
+        yield None
+        return
+
+    def keep_awake(awake: bool) -> None:
+        device.write(struct.pack("i", 0 if awake else -1))  # microseconds to wake up in, or no limit
+
+    with device:
+        yield keep_awake
 
 
 def die_with_parent() -> None:

@@ -35,9 +35,9 @@ def run(
     async def drive(daemon: Daemon) -> None:
         daemon.loop.resting_needs = Needs(motors=False)  # the robot is asked only what the controller uses
         await _connected(daemon)
-        daemon.loop.telemetry = telemetry
+        daemon.loop.audience.wants_telemetry = telemetry
         daemon.observers.append(lambda frame: on_step(frame) if frame.reading is not None else None)
-        await daemon.load(Load(source, start=True, seed=seed), steps)
+        await daemon.load(Load(source, start=True, seed=seed, steps=steps))
         await daemon.finished()
 
     async def main() -> int | None:

@@ -20,6 +20,8 @@ from kheperad.client import Client, Refused, Source
 
 ROOT = Path(__file__).parent.parent
 BIN = Path(sys.executable).parent
+NO_NOISE = "--set=physics.speed_noise=0", "--set=physics.sensor_noise=0"
+QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 
 
 def until(condition, timeout_s=60.0, pause_s=0.01):
@@ -39,6 +41,11 @@ def fetch(url):
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as server:
         return server.getsockname()[1]
+
+
+def listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 def scripted(**options):

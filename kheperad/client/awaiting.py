@@ -48,7 +48,7 @@ class AsyncClient(calls.Methods):
                 async with asyncio.timeout(calls.SILENCE_S):
                     return calls.decode(await reader.readline())
             except TimeoutError:
-                writer.write(calls.encode(0, StatusRequest()))
+                writer.write(calls.encode(calls.PING, StatusRequest()))
             except OSError as error:
                 raise calls.gone("closed the connection") from error
         raise calls.gone("does not answer")

@@ -11,7 +11,6 @@ from kheperad.client import calls
 from kheperad.messages import Frame, Request, Status, StatusRequest, Watch
 
 T = TypeVar("T")
-PING = 0
 
 
 class Client(calls.Methods):
@@ -20,7 +19,7 @@ class Client(calls.Methods):
     def __init__(self, socket: str | Path | None = None) -> None:
         self._socket = calls.connect(socket)
         self._received = bytearray()
-        self._ids = itertools.count(PING + 1)
+        self._ids = itertools.count(calls.PING + 1)
 
     def call(self, request: Request, result: type[T]) -> T:
         self._send(id_ := next(self._ids), request)
@@ -51,7 +50,7 @@ class Client(calls.Methods):
         except TimeoutError:
             if pinged:
                 raise calls.gone("does not answer") from None
-            self._send(PING, StatusRequest())
+            self._send(calls.PING, StatusRequest())
             return self._receive(pinged=True)
         except OSError:
             data = b""

@@ -21,6 +21,8 @@ T = TypeVar("T")
 
 SILENCE_S = 5.0
 """A daemon that says nothing for this long is asked whether it is still there."""
+PING = 0
+"""The id of that request."""
 
 
 class Method(Generic[P, T]):

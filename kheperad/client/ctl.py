@@ -1,7 +1,6 @@
 """The `kheperactl` command. What only one subcommand needs is imported there, to keep the rest quick."""
 
 import argparse
-import importlib
 import itertools
 import sys
 from collections.abc import Callable
@@ -12,7 +11,7 @@ import msgspec
 from kheperad import cli, registry
 from kheperad.client.blocking import Client
 from kheperad.fitness import FITNESS
-from kheperad.messages import Status
+from kheperad.messages import Refused, Status
 
 
 def describe(status: Status) -> str:
@@ -26,8 +25,8 @@ def describe(status: Status) -> str:
         + ("" if status.connected else ", not connected"),
         "camera": status.robot.camera,
         "battery": status.battery is not None
-        and f"{status.battery:g} {status.battery_unit}{', low' * status.battery_low}",
-        "infrared": "calibrated" * status.calibrated,
+        and f"{status.battery:g} {status.battery_unit}{', low' if status.battery_low else ''}",
+        "infrared": "calibrated" if status.calibrated else "",
         "last reading": "never" if age_s is None else f"{age_s:.1f} s ago",
         "tick": f"{status.tick}, {status.overruns} overruns, {'real-time' if status.realtime else 'normal'} priority",
         "lateness": f"median {timing.lateness_p50_ms:.3f} ms, p99 {timing.lateness_p99_ms:.3f} ms, "
@@ -48,8 +47,20 @@ def reporting(call: Callable[[Client, argparse.Namespace], Status], in_full: boo
     return action
 
 
+def stopping(stop: cli.Action) -> cli.Action:
+    def action(args: argparse.Namespace) -> None:
+        try:
+            stop(args)
+        except Refused as error:
+            if error.kind != "unreachable":
+                raise
+            raise Refused(error.kind, f"{error} With no daemon, `kheperad --stop-motors` stops a robot.") from error
+
+    return action
+
+
 def load(client: Client, args: argparse.Namespace) -> Status:
-    status = client.load(cli.source_of(args), args.start, args.seed)
+    status = client.load(cli.source_of(args), args.start, args.seed, args.steps)
     for warning in status.warnings:
         print(f"kheperactl: warning: {cli.printable(warning)}", file=sys.stderr)
     return status
@@ -88,8 +99,22 @@ def view(args: argparse.Namespace) -> None:
     asyncio.run(serve(args.socket, args.http_port, lambda url: cli.show(args, {"url": url}, f"Open {url}")))
 
 
-def of_recordings(name: str) -> cli.Action:
-    return lambda args: getattr(importlib.import_module("kheperad.client.recordings"), name)(args)
+def record(args: argparse.Namespace) -> None:
+    from kheperad.client import recordings
+
+    recordings.record(args)
+
+
+def export(args: argparse.Namespace) -> None:
+    from kheperad.client import recordings
+
+    recordings.export(args)
+
+
+def replay(args: argparse.Namespace) -> None:
+    from kheperad.client import recordings
+
+    recordings.replay(args)
 
 
 def gripper(args: argparse.Namespace) -> None:
@@ -151,10 +176,11 @@ def main() -> None:
     loading = command("load", reporting(load), "check and install a controller, even on a running robot")
     cli.add_source_arguments(loading)
     loading.add_argument("--start", action="store_true", help="start the motors too")
+    loading.add_argument("--steps", type=cli.positive(int), metavar="N", help="stop after so many; 600 are a minute")
     add_seed(loading)
     add_seed(command("start", reporting(lambda c, args: c.start(args.seed)), "start the loaded controller afresh"))
-    command("stop", reporting(lambda c, _: c.stop()), "stop the motors")
-    command("estop", reporting(lambda c, _: c.estop()), "stop, and refuse to move until `clear`")
+    command("stop", stopping(reporting(lambda c, _: c.stop())), "stop the motors")
+    command("estop", stopping(reporting(lambda c, _: c.estop())), "stop, and refuse to move until `clear`")
     command("clear", reporting(lambda c, _: c.clear()), "lift an emergency stop or a fault")
     led = command("led", reporting(lambda c, args: c.led(args.index, args.state == "on")), "switch an LED")
     led.add_argument("index", type=int)
@@ -174,14 +200,14 @@ def main() -> None:
     viewing = command("view", view, "serve a live page, on loopback")
     viewing.add_argument("--http-port", type=cli.whole_number, default=0, metavar="N", help="default: any free one")
 
-    recording = command("record", of_recordings("record"), "record every tick as MCAP, until Ctrl+C")
+    recording = command("record", record, "record every tick as MCAP, until Ctrl+C")
     recording.add_argument("recording", type=Path, metavar="FILE.mcap")
     recording.add_argument("--seconds", type=cli.positive(float), help="end after so long")
     recording.add_argument("--csv", type=Path, metavar="FILE.csv", help="export it too")
-    exporting = parser.command("export", of_recordings("export"), "write a recording as CSV; needs no daemon")
+    exporting = parser.command("export", export, "write a recording as CSV; needs no daemon")
     exporting.add_argument("recording", type=Path, metavar="FILE.mcap")
     exporting.add_argument("csv", type=Path, metavar="FILE.csv")
-    replaying = parser.command("replay", of_recordings("replay"), "feed a recording to its controller, or another")
+    replaying = parser.command("replay", replay, "feed a recording to its controller, or another")
     replaying.add_argument("recording", type=Path, metavar="FILE.mcap")
     cli.add_source_arguments(replaying, optional=True)
     replaying.add_argument("--seed", type=cli.whole_number, metavar="N", help="default: the recorded one")

@@ -1,5 +1,6 @@
 """`kheperactl watch` on a terminal."""
 
+import math
 from collections.abc import Iterable, Sequence
 
 from rich.live import Live
@@ -49,7 +50,10 @@ def render(status: Status, frame: Frame, sensors: dict[Sensor, tuple[int, ...]])
     spikes = frame.telemetry.get("spikes", {})
     row("spikes", "  ".join(f"{name} {len(updates)}" for name, updates in spikes.items()))
     for name, probe in list(frame.telemetry.get("probes", {}).items())[:MOST_PROBES]:
-        row(f"probe {name}", "  ".join(f"{key} {value:.4g}" for key, value in probe.items()))
+        row(
+            f"probe {name}",
+            "  ".join(f"{key} {math.nan if value is None else value:.4g}" for key, value in probe.items()),
+        )
     return table
 
 

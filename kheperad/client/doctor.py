@@ -17,7 +17,7 @@ from kheperad.link.holders import claim
 from kheperad.link.identify import identify
 from kheperad.link.ports import open_port, tcp_address
 from kheperad.link.scheduler import Scheduler
-from kheperad.processes import take_realtime
+from kheperad.processes import CPU_LATENCY, take_realtime
 from kheperad.protocol.command import command
 from kheperad.protocol.models import KHEPERA
 from kheperad.protocol.plan import Line
@@ -86,7 +86,8 @@ async def _robot(port: str, scheduler: Scheduler, line: Line) -> list[Finding]:
     scheduler.adopt(line)
     line = await with_usual_camera(scheduler, line)
     start = f"kheperad --port {port} --baud {line.baud} --model {line.model.name}"
-    found = Finding("robot", f"{line.model.title} at {line.baud} baud{', with a camera' * bool(line.camera)}: {start}")
+    camera = ", with a camera" if line.camera else ""
+    found = Finding("robot", f"{line.model.title} at {line.baud} baud{camera}: {start}")
     return [found, await _latency(port, scheduler, line), *_budgets(line)]
 
 
@@ -123,6 +124,9 @@ def _budgets(line: Line) -> Iterator[Finding]:
 
 def _realtime() -> Finding:
     if take_realtime(GUARDIAN_PRIORITY):
+        if CPU_LATENCY.exists() and not os.access(CPU_LATENCY, os.R_OK | os.W_OK):
+            text = "real-time priority is allowed, but idle CPUs may sleep, and a tick has to wake them."
+            return Finding("priority", text, "Install 99-kheperad.rules, and join the group kheperad.")
         return Finding("priority", "real-time priority is allowed.")
     limit = resource.getrlimit(resource.RLIMIT_RTPRIO)[0]
     cure = f"Use the systemd unit, or add `USER - rtprio {GUARDIAN_PRIORITY}` to /etc/security/limits.conf and log in."

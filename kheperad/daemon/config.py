@@ -33,7 +33,9 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True):
     recordings_mb: Annotated[float, Meta(ge=0)] = 100.0
 
     def __post_init__(self) -> None:
-        self.line()
+        slowest_mm_s = self.line().model.speed_unit_mm_s
+        if self.max_speed_mm_s is not None and self.max_speed_mm_s < slowest_mm_s:
+            raise ValueError(f"max_speed_mm_s is below {slowest_mm_s:g} mm/s, the slowest that this robot can drive")
 
     def line(self) -> Line:
         return Line.described(self.model, self.baud, self.camera)

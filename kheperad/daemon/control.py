@@ -9,7 +9,6 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 
 from kheperad.daemon import rpc
-from kheperad.daemon.controllers import Driver
 from kheperad.daemon.core import Daemon
 from kheperad.errors import KheperaError
 from kheperad.link.holders import listener
@@ -47,7 +46,8 @@ class Session:
         finally:
             for task in self.requests:
                 task.cancel()
-            self._daemon.loop.watchers -= self.watching
+            if self.watching:
+                self._daemon.loop.audience.watchers -= 1
             self.writer.close()
 
     async def _lines(self) -> AsyncIterator[bytes]:
@@ -94,10 +94,10 @@ class Session:
             self.writer.write(reply)
 
     async def _watch(self) -> Status:
-        self._daemon.loop.watchers += not self.watching
-        self.watching = True
-        if isinstance(pilot := self._daemon.loop.pilot, Driver):
-            pilot.want_keyframe()
+        if not self.watching:
+            self.watching = True
+            self._daemon.loop.audience.watchers += 1
+        self._daemon.loop.audience.arrivals += 1
         return await self._daemon.status()
 
     @property
@@ -137,7 +137,7 @@ class ControlServer:
                 self._sessions.remove(session)
 
     def _broadcast(self, frame: Frame) -> None:
-        if not self.daemon.loop.watchers:
+        if not self.daemon.loop.audience.watchers:
             return
         message = rpc.notification("frame", frame)
         for session in self._sessions:

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import secrets
 import time
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,8 +24,9 @@ from kheperad.daemon.states import States
 from kheperad.daemon.stepper import STEPPING_CLIENT, Steps
 from kheperad.daemon.store import Store
 from kheperad.daemon.tally import Tally
-from kheperad.daemon.ticker import Ticker
+from kheperad.daemon.ticker import KeepAwake, Ticker
 from kheperad.daemon.workers import SpawnWorker, Worker
+from kheperad.daemon.workshop import Workshop
 from kheperad.link.scheduler import LinkLost
 from kheperad.messages import (
     MAX_TRACED_CYCLES,
@@ -61,12 +62,13 @@ class Host:
     spawn_worker: SpawnWorker
     spawn_guard: SpawnGuard
     spin_until: Callable[[float], None]
+    keep_awake: KeepAwake | None = None
     state_dir: Path | None = None
 
 
 class Daemon:
     def __init__(self, config: Config, host: Host) -> None:
-        self.config, self._host = config, host
+        self.config = config
         self._store = Store(host.state_dir, config.line().model) if host.state_dir else None
         calibration = self._store.calibration() if self._store else None  # this may fail, so nothing has begun yet
         self.tally = Tally(config.period_s)
@@ -76,15 +78,15 @@ class Daemon:
         self._lease = Lease(host.spawn_guard, self._lease_lapsed, self._guardian_died)
         self.connection = Connection(config, host.open_port, self._lease, self.tally.link_error)
         self.connection.readings.calibration = calibration
-        ticker = Ticker(config.period_s, host.spin_until)
+        ticker = Ticker(config.period_s, host.spin_until, host.keep_awake)
         self.loop = Loop(config, self.connection, self._lease, ticker, self._publish)
         estopped = self._store is not None and self._store.estopped()
         self.states = States(self.loop, self.connection, self.tally, estopped, self._state_changed)
         self.devices = Devices(self.connection, self.states, ticker, config.battery_low, self._store)
         self.observers.append(self.devices.frame)
         self._steps = Steps(self.loop, self.states)
-        self._spare: Worker | None = host.spawn_worker(self._worker_died)
-        self._spare_lock = asyncio.Lock()
+        self._workshop = Workshop(config, self.loop, self.connection, lambda: host.spawn_worker(self._worker_died))
+        self._most_steps: int | None = None
         self._latch_lock = asyncio.Lock()
         self._evaluating: str | None = None
         self._operator_mark = ""
@@ -117,26 +119,26 @@ class Daemon:
             version=__version__,
         )
 
-    async def load(self, request: Load, steps: int | None = None) -> Status:
-        """The controller is built in the spare worker, so a bad one never touches the one that drives."""
+    async def load(self, request: Load) -> Status:
         self._refuse_if_evaluating()
         if request.start:
             self._refuse_unless_free()
         mark = self._operator_mark
-        async with self._spare_worker() as worker:
+        async with self._workshop.reserved():
             also = self.loop.motion_sensors if self.config.stall_s else ()
-            driver = await self._build(worker, "main", request.source, also, request.seed)
+            driver = await self._workshop.build("main", request.source, also, request.seed)
             if request.start:
                 self._refuse_if_evaluating()
                 self._refuse_unless_free(mark)
-            self._spare, self.driver = self.driver.worker if self.driver else None, driver
+            self._workshop.hand_over(in_return=self.driver.worker if self.driver else None)
+            self.driver, self._most_steps = driver, request.steps
             log.info("loaded", controller=request.source.name, seed=driver.seed)
             if self.states.state is State.RUNNING:
                 await self._next_frame()  # the tick at work may still be using the old worker
             elif request.start:
                 self._operator_mark = secrets.token_hex(4)
                 driver.fit(self.connection.line, self.config.paced_period_s)
-                self._run = self.states.move(State.RUNNING, lambda: self._drive(steps))
+                self._run = self.states.move(State.RUNNING, self._drive)
             elif self.states.state is State.FAULT:
                 self.states.halt(State.IDLE, "")
         return await self.status()
@@ -148,7 +150,7 @@ class Daemon:
             raise Refused("invalid", "no controller is loaded. Load one with `kheperactl load`.")
         if self.states.state is State.RUNNING:
             return await self.status()
-        return await self.load(Load(self.driver.source, start=True, seed=request.seed))
+        return await self.load(Load(self.driver.source, start=True, seed=request.seed, steps=self._most_steps))
 
     async def finished(self) -> None:
         """Wait for a run of so many steps to end."""
@@ -205,15 +207,15 @@ class Daemon:
         self._refuse_unless_free(request.operator_mark, after_fault=False)
         mark, self._evaluating = self._operator_mark, request.source.name
         try:
-            async with self._spare_worker() as worker:
+            async with self._workshop.reserved():
                 await self.devices.read_battery()
                 self._refuse_if_battery_low()
                 battery, motion = self.devices.battery, self.loop.motion_sensors
                 also: tuple[Sensor, ...] = (*motion, "proximity") if request.trace else motion
-                driver = await self._build(worker, "main", request.source, also, request.seed)
-                reset = await self._build(worker, "reset", Source(self.config.reset), motion, 0)
+                driver = await self._workshop.build("main", request.source, also, request.seed)
+                reset = await self._workshop.build("reset", Source(request.reset or self.config.reset), motion, 0)
                 self._refuse_unless_free(mark, after_fault=False)
-                evaluator = Evaluator(self.loop, request, driver, reset, self.tally.link_error)
+                evaluator = Evaluator(self.loop, request, driver, reset, self.tally.link_error, self.config.stall_s)
                 outcome = self.states.move(State.EVALUATING, evaluator.run)
                 outcome.add_done_callback(self._evaluation_ended)
                 result: Evaluation = replace(await outcome, battery=battery)
@@ -239,45 +241,20 @@ class Daemon:
             self.connection.close()
             confirmed = True
         self._lease.close()
-        for worker in (self._spare, self.driver and self.driver.worker):
-            if worker:
-                worker.close()
+        self._workshop.close()
+        if self.driver:
+            self.driver.worker.close()
         return confirmed
 
-    async def _drive(self, steps: int | None) -> None:
-        taken = 0
-        while steps is None or taken < steps:
+    async def _drive(self) -> None:
+        assert self.driver is not None
+        while self._most_steps is None or self.driver.steps < self._most_steps:
             await self.loop.wake(moving=True)
-            assert self.driver is not None
-            frame = await self.loop.tick(self.driver)
-            taken += frame.reading is not None
+            await self.loop.tick(self.driver)
             if self.config.stall_s and self.tally.stalled_s >= self.config.stall_s:
                 raise Fault(
                     f"the wheels stalled for {self.config.stall_s:g} s. Free the robot, then `start`.", cause="stall"
                 )
-
-    @contextlib.asynccontextmanager
-    async def _spare_worker(self) -> AsyncIterator[Worker]:
-        async with self._spare_lock:
-            if self._spare is None or not self._spare.alive:
-                await self.loop.ticker.quiet()
-                self._spare = self._host.spawn_worker(self._worker_died)
-            yield self._spare
-
-    async def _build(
-        self, worker: Worker, slot: str, source: Source, also: Sequence[Sensor], seed: int | None
-    ) -> Driver:
-        driver = Driver(worker, slot, source, also)
-        seed = secrets.randbits(32) if seed is None else seed
-        try:
-            await driver.build(self.loop.robot, self.connection.line, self.config.paced_period_s, seed)
-        except Fault as error:
-            log.warning("controller refused", reason=str(error), traceback=error.traceback)
-            raise Refused("invalid", str(error)) from error
-        except asyncio.CancelledError:
-            worker.close()  # it may be stuck in that very build
-            raise
-        return driver
 
     def _refuse_if_evaluating(self) -> None:
         if self._evaluating is not None:

@@ -5,15 +5,18 @@ from collections import deque
 from collections.abc import Callable
 from statistics import fmean
 
-from kheperad.api import Wheels
-from kheperad.daemon.controllers import Driver
+from kheperad.api import Reading, Wheels
+from kheperad.daemon.controllers import Audience, Driver, Fault, Pilot
+from kheperad.daemon.jobs import Result
 from kheperad.daemon.loop import Loop
-from kheperad.fitness import FITNESS, GIVE_UP_S, RESET_LIMIT_S, extrapolated, normalised, reset_is_done
+from kheperad.daemon.stall import StallClock
+from kheperad.fitness import FITNESS, GIVE_UP_S, RESET_LIMIT_S, RESET_S, extrapolated, normalised, reset_is_done
 from kheperad.messages import Cycle, Epoch, Evaluate, Evaluation, Frame, Refused
 
 MOST_LOST = 0.05
 MOST_REPEATS = 2
 COMMANDS_REMEMBERED = 5
+SPIN_MM_S = (40.0, -40.0)
 
 
 class SpeedCheck:
@@ -33,12 +36,28 @@ class SpeedCheck:
         self._commands.append(frame.command_mm_s or (0.0, 0.0))
 
 
+class Spin(Pilot):
+    """Turns on the spot, which no wall can keep a round robot from."""
+
+    def step(self, frame: Frame, reading: Reading, audience: Audience) -> "asyncio.Future[Result]":
+        answer: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
+        answer.set_result(Result(SPIN_MM_S))
+        return answer
+
+
 class Evaluator:
     def __init__(
-        self, loop: Loop, request: Evaluate, driver: Driver, reset: Driver, count_error: Callable[[str], None]
+        self,
+        loop: Loop,
+        request: Evaluate,
+        driver: Driver,
+        reset: Driver,
+        count_error: Callable[[str], None],
+        stall_s: float,
     ) -> None:
         self._loop, self._request, self._driver, self._reset = loop, request, driver, reset
-        self._count_error = count_error
+        self._count_error, self._stall_s = count_error, stall_s
+        self._stall, self._stalled_s = StallClock(loop.robot.period_s), 0.0
         self._check = SpeedCheck(request.top_speed_mm_s)
         self._ticks = 0
 
@@ -82,10 +101,11 @@ class Evaluator:
         finally:
             restarts.cancel()
 
-    async def _tick(self, driver: Driver | None) -> tuple[Frame, bool]:
+    async def _tick(self, pilot: Pilot | None) -> tuple[Frame, bool]:
         await self._loop.wake(moving=True)
-        frame = await self._loop.tick(driver)
+        frame = await self._loop.tick(pilot)
         self._ticks += 1
+        self._stalled_s = self._stall.stalled_s(frame)
         credible = self._check.credible(frame)
         self._check.remember(frame)
         return frame, credible
@@ -95,7 +115,18 @@ class Evaluator:
             reading = (await self._tick(self._reset))[0].reading
             if reading and reset_is_done(cycle * self._loop.robot.period_s, max(reading.proximity.values, default=0)):
                 break
+        if self._stall_s and self._stalled_s >= RESET_S / 2:
+            await self._check_wheels()
         return cycle
+
+    async def _check_wheels(self) -> None:
+        """A robot whose wheels are jammed would push all night, and score everyone as standing still."""
+        spin = Spin("a check of the wheels", self._reset.plan)
+        for _ in range(self._cycles(self._stall_s)):
+            await self._tick(spin)
+            if not self._stalled_s:
+                return
+        raise Fault(f"the robot could not turn on the spot for {self._stall_s:g} s. Free its wheels.", cause="stall")
 
     async def _epoch(self, cycles: int, repeats: int, reset_cycles: int) -> Epoch:
         """A cycle is scored by the speeds of the tick after it, so there is one tick more than cycles."""

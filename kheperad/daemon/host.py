@@ -21,7 +21,7 @@ from kheperad.link.holders import claim
 from kheperad.link.ports import open_port, tcp_address
 from kheperad.link.virtual import virtual_robot
 from kheperad.paths import default_port
-from kheperad.processes import take_realtime
+from kheperad.processes import sleep_switch, take_realtime
 
 SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT)
 
@@ -39,7 +39,8 @@ async def hosted(config: Config, state_dir: Path | None = None) -> AsyncIterator
         stack.enter_context(claim(port))
         opener = functools.partial(open_port, port, line.baud, line.model.stop_bits)
         guard = functools.partial(GuardProcess, config.realtime_priority)
-        daemon = Daemon(config, Host(opener, WorkerProcess, guard, spin_until, state_dir))
+        keep_awake = stack.enter_context(sleep_switch()) if config.realtime_priority else None
+        daemon = Daemon(config, Host(opener, WorkerProcess, guard, spin_until, keep_awake, state_dir))
         try:
             daemon.realtime = config.realtime_priority > 0 and take_realtime(config.realtime_priority)
             gc.freeze()  # a full collection of all that is imported takes 10 ms

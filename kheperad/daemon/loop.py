@@ -9,7 +9,7 @@ from kheperad.api import Needs, Robot, Sensor, Wheels
 from kheperad.daemon.config import Config
 from kheperad.daemon.connection import Connection
 from kheperad.daemon.contact import Contact
-from kheperad.daemon.controllers import Fault, Pilot
+from kheperad.daemon.controllers import Audience, Fault, Pilot
 from kheperad.daemon.jobs import Result
 from kheperad.daemon.lease import Lease
 from kheperad.daemon.spare import SpareReads
@@ -44,9 +44,7 @@ class Loop:
         self.ticker = ticker
         self.ticks = 0
         self.last_reading: float | None = None
-        self.pilot: Pilot | None = None
-        self.watchers = 0
-        self.telemetry = False
+        self.audience = Audience()
         self.resting_needs = Needs(("proximity", "speeds"))
         self.connected()
 
@@ -64,7 +62,10 @@ class Loop:
         await self._connection.stop()
 
     async def wake(self, moving: bool) -> None:
-        await self.ticker.wake(paced=not (moving and self._config.free_run))
+        if moving and self._config.free_run:
+            self.ticker.hurry()
+        else:
+            await self.ticker.wake(alert=moving)
 
     async def rest(self) -> Frame:
         """A tick with the motors off. A line too slow for it in one period is no overrun."""
@@ -76,10 +77,12 @@ class Loop:
     async def tick(self, pilot: Pilot | None) -> Frame:
         """Follows `wake`. With no pilot the motors get a stop."""
         plan = pilot.plan if pilot else self._resting
-        if pilot:
-            self._lease.hold(self._config.period_s + plan.worst_s + pilot.patience_s)
         frame = Frame(self.ticks + 1, time.time(), State.IDLE, pilot.name if pilot else None, sensors=self._sensors)
         reads = plan.reads(pilot.ticks if pilot else 0)
+        if pilot:
+            # A silent robot is not a stalled loop, so each request, and a barrier before it, may time out.
+            timeouts_s = 2 * (len(reads) + len(plan.afterwards) + 1) * self._config.slack_s
+            self._lease.hold(self._config.period_s + plan.worst_s + timeouts_s + pilot.patience_s)
         asked = self._ask(reads + plan.afterwards)
         try:
             whole = await self._collect(asked[: len(reads)], frame)
@@ -91,12 +94,6 @@ class Loop:
                 self._command = (0, 0)
             elif thinking:
                 await self._take_answer(pilot, thinking, frame)
-            if (
-                pilot
-                and pilot.unanswered >= MISSES
-                and (pilot.unanswered - 1) * self._config.period_s >= pilot.patience_s
-            ):
-                pilot.too_slow()
             thought = self._clock()
             if plan.needs.motors:
                 await self._drive(frame)
@@ -111,7 +108,7 @@ class Loop:
                 reply.cancel()
             self.ticker.done()
         self._record(frame, plan, sensed, thought)
-        if self.watchers and not self._config.free_run:
+        if self.audience.watchers and not self._config.free_run:
             self._spare.ask(self._scheduler, self._connection.line, plan, self.ticker.deadline + self._config.period_s)
         return frame
 
@@ -158,11 +155,9 @@ class Loop:
         if pilot.ticks == 0:
             pilot.since = self.ticker.deadline - 1e-6
         pilot.ticks += 1
-        self.pilot = pilot
         reading = self._connection.readings.reading(pilot.plan.needs, self._clock(), pilot.since)
-        thinking = pilot.step(frame, reading, self.telemetry or self.watchers > 0) if reading else None
+        thinking = pilot.step(frame, reading, self.audience) if reading else None
         frame.reading = reading if thinking else None
-        pilot.unanswered += reading is not None
         return thinking
 
     async def _take_answer(self, pilot: Pilot, thinking: "asyncio.Future[Result]", frame: Frame) -> None:
@@ -171,9 +166,7 @@ class Loop:
             await thinking
         elif not thinking.done():
             await asyncio.wait([thinking], timeout=self.ticker.deadline + self._config.period_s * 0.85 - self._clock())
-        if thinking.done():
-            result = pilot.check(thinking.result())
-            pilot.unanswered = 0
+        if result := pilot.answer(thinking):
             frame.answer, frame.telemetry = result.wheels, result.telemetry
             if frame.keyframe:
                 frame.keyframe.snapshot = result.snapshot
@@ -198,6 +191,8 @@ class Loop:
         self.ticks += 1
         started = max(self.ticker.started, self.ticker.deadline)
         self._sensors = {}
+        if "pixels" in frame.sensors:
+            frame.pixel_indices = self._connection.readings.recent_pixels
         frame.lateness_s = started - self.ticker.deadline
         frame.sense_s, frame.think_s, frame.act_s = (
             sensed - started,

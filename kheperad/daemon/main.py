@@ -44,7 +44,7 @@ async def serve(config: Config, args: argparse.Namespace) -> None:
         last_words.push_async_callback(blackbox.close)
         sink.on_drop = lambda: daemon.tally.dropped.update(["log_lines"])
         metrics = metrics_address and await _serve_metrics(daemon, metrics_address, chosen=bool(config.metrics))
-        await first_of(daemon.states.settled.wait(), asyncio.sleep(1), ended)  # so a first `start` finds the robot
+        await first_of(daemon.states.settled.wait(), asyncio.sleep(5), ended)  # so a first `start` finds the robot
         server = await asyncio.start_unix_server(control.ControlServer(daemon).serve, sock=listening, backlog=512)
         stack.callback(server.close)
         ready = {"socket": str(socket_path), "metrics": metrics, "realtime": daemon.realtime}
@@ -78,7 +78,7 @@ async def _keep_alive(daemon: Daemon, notifier: Notifier) -> None:
         await daemon.loop.ticker.quiet()
         ticking = daemon.loop.ticks != ticks or not daemon.states.connected or daemon.config.period_s > interval_s
         status = f"STATUS={daemon.states.state} {daemon.states.reason[:200]}"
-        notifier.send(status, *["WATCHDOG=1"] * (ticking and notifier.watchdog_s is not None))
+        notifier.send(*([status, "WATCHDOG=1"] if ticking and notifier.watchdog_s else [status]))
 
 
 def run(args: argparse.Namespace) -> None:

@@ -1,19 +1,20 @@
 """A client that steers the robot itself, one tick at a time. Each step is a lease."""
 
 import asyncio
+import functools
 from collections.abc import Callable
 from typing import Any
 
 from msgspec.structs import replace
 
 from kheperad.api import Reading, Wheels
-from kheperad.daemon.controllers import Pilot
+from kheperad.daemon.controllers import Audience, Pilot
 from kheperad.daemon.evaluation import SpeedCheck
 from kheperad.daemon.jobs import Result
 from kheperad.daemon.loop import Loop
 from kheperad.daemon.states import States
 from kheperad.messages import Frame, Observation, Refused, State, Step
-from kheperad.protocol.plan import Line
+from kheperad.protocol.plan import Line, Plan
 
 STEPPING_CLIENT = "a stepping client"
 
@@ -21,8 +22,8 @@ STEPPING_CLIENT = "a stepping client"
 class Stepper(Pilot):
     """Every step's speeds are sent, be it a tick late, and its observation is of the tick after that."""
 
-    def __init__(self, loop: Loop, first: Step, on_expiry: Callable[[], object]) -> None:
-        super().__init__(STEPPING_CLIENT)
+    def __init__(self, loop: Loop, first: Step, plan: Plan, on_expiry: Callable[[], object]) -> None:
+        super().__init__(STEPPING_CLIENT, plan)
         self._loop, self._on_expiry = loop, on_expiry
         self._check = SpeedCheck(first.top_speed_mm_s)
         self._wheels: Wheels | None = None
@@ -45,7 +46,7 @@ class Stepper(Pilot):
         self._observation = asyncio.get_running_loop().create_future()
         return self._observation
 
-    def step(self, frame: Frame, reading: Reading, telemetry: bool) -> "asyncio.Future[Result]":
+    def step(self, frame: Frame, reading: Reading, audience: Audience) -> "asyncio.Future[Result]":
         loop = asyncio.get_running_loop()
         if self._sent and self._observation and not self._observation.done():
             speeds = frame.speeds_mm_s if self._check.credible(frame) else None
@@ -56,9 +57,6 @@ class Stepper(Pilot):
         if self._wheels is not None:
             self._answer.set_result(Result(self._wheels))
         return self._answer
-
-    def too_slow(self) -> None:
-        """Its lease decides that."""
 
     async def run(self) -> None:
         try:
@@ -83,9 +81,9 @@ class Steps:
         return self._lease is not None and not self._lease[1].done() and holder in (None, self._lease[0].holder)
 
     def begin(self, request: Step, line: Line, period_s: float | None) -> None:
-        stepper = Stepper(self._loop, request, lambda: self.end(request.holder, "the next step did not come in time."))
         needs = replace(request.needs, sensors=request.needs.sensors + self._loop.motion_sensors, motors=True)
-        stepper.plan = line.plan(needs, (), period_s)
+        expire = functools.partial(self.end, request.holder, "the next step did not come in time.")
+        stepper = Stepper(self._loop, request, line.plan(needs, (), period_s), expire)
         self._lease = stepper, self._states.move(State.EVALUATING, stepper.run)
 
     async def step(self, request: Step) -> Observation:

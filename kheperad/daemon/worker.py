@@ -19,6 +19,16 @@ MAX_RESULT_BYTES = 2**20
 MOST_WARNINGS = 20
 
 
+class _Drawn(msgspec.Struct):
+    """The telemetry that viewers draw."""
+
+    spikes: dict[str, list[float]] = {}
+    updates: float = 1
+    activations: list[list[float | None]] = []
+    probes: dict[str, dict[str, float | None]] = {}
+    """JSON has null for a number that is not finite."""
+
+
 def _plain(value: Any) -> Any:
     """Plugins tend to hand over numpy's arrays and scalars."""
     if not hasattr(value, "tolist"):
@@ -61,6 +71,10 @@ class Slots:
             return Result(wheels, snapshot=snapshot)
         # The loop passes it on as JSON, so anything else has to fail here.
         telemetry = msgspec.json.encode(dict(controller.telemetry()), enc_hook=_plain)
+        try:
+            msgspec.json.decode(telemetry, type=_Drawn)
+        except msgspec.ValidationError as error:
+            raise KheperaError(f"its telemetry has a shape that viewers cannot draw: {error}") from error
         return Result(wheels, msgspec.json.decode(telemetry), snapshot)
 
 

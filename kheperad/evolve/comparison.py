@@ -25,11 +25,8 @@ class Group(Struct, frozen=True):
     interval: tuple[float, float] | None
 
     def __str__(self) -> str:
-        return (
-            f"{self.mean:.3f}"
-            + " ({:.3f} to {:.3f})".format(*self.interval or (0, 0)) * bool(self.interval)
-            + f"  {self.label}"
-        )
+        interval = " ({:.3f} to {:.3f})".format(*self.interval) if self.interval else ""
+        return f"{self.mean:.3f}{interval}  {self.label}"
 
 
 def _row(outcome: Outcome) -> dict[str, Any]:

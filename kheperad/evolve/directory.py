@@ -57,7 +57,7 @@ class RunDirectory:
     def refuse_if_occupied(self) -> None:
         if self.settings_file.exists():
             raise KheperaError(f"{self.path}: already holds a run. Go on with `khepera-evolve resume`, or use another.")
-        leftovers = self.path.iterdir() if self.path.is_dir() else [self.path] * self.path.exists()
+        leftovers = self.path.iterdir() if self.path.is_dir() else filter(Path.exists, [self.path])
         # A run that was killed while being set up leaves only these.
         ours = (self.results_file, self.path / f"run.json{UNFINISHED}")
         if any(file not in ours or (file == self.results_file and file.stat().st_size) for file in leftovers):

@@ -23,7 +23,8 @@ class SimulatedScorer:
     def __init__(self, experiment: Experiment, seed: int, fitness: Fitness | None = None, jobs: int = 1) -> None:
         self._trial, self._variation, self._seed = experiment.trial, experiment.variation, seed
         self._encoding = experiment.encoding()
-        paints = [stream(seed, Stream.STRIPES, *[k] * bool(k)) for k in range(self._variation.stripe_sets)]
+        paints = [stream(seed, Stream.STRIPES)]  # as on a virtual robot with that seed
+        paints += [stream(seed, Stream.STRIPES, k) for k in range(1, self._variation.stripe_sets)]
         self._simulator = Simulator(experiment, self._encoding.needs, paints, fitness, jobs)
         Epochs(self._simulator, unplaced(np.zeros(1, np.uint32)), 1)  # a hopeless arena fails now, not in mid-run
 
@@ -64,9 +65,8 @@ class SimulatedScorer:
             so_far = epochs.outcomes()
             lately = (so_far.fitness * so_far.cycles - before) / length
             fitness = extrapolated(so_far.fitness, so_far.cycles, lately, cycles)
-            totals[:, going] = np.stack([fitness, 0 * lately + so_far.cycles, so_far.collisions, so_far.reset_cycles])[
-                :, going
-            ]
+            now = np.stack([fitness, np.full(epochs.count, so_far.cycles), so_far.collisions, so_far.reset_cycles])
+            totals[:, going] = now[:, going]
             going &= round_.give_up_below is None or lately >= round_.give_up_below
             before = so_far.fitness * so_far.cycles
         return totals

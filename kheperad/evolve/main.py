@@ -69,7 +69,7 @@ def test(args: argparse.Namespace) -> None:
     result = assess(
         source, conditions_for(source, args.experiment, changes_of(args)), args.trials, args.seed, args.blind
     )
-    heading = f"{source.name} on {result.trials} unseen trials{', blinded' * result.blind}"
+    heading = f"{source.name} on {result.trials} unseen trials{', blinded' if result.blind else ''}"
     cli.show(args, result, "\n".join([heading, *(f"  {name:<21}{value}" for name, value in result.rows())]))
 
 

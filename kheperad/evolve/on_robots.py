@@ -33,6 +33,11 @@ def check_robots(experiment: Experiment, sockets: Sequence[str]) -> None:
                 registry.build(sample, status.robot, 0)
             if status.robot.period_s != experiment.trial.period_s:
                 raise KheperaError(f"its period is {status.robot.period_s:g} s, which is not trial.period_s.")
+            if (cap := status.robot.max_speed_mm_s) < experiment.trial.top_speed_mm_s:
+                raise KheperaError(
+                    f"its speed is capped at {cap:g} mm/s, which would lower every fitness. "
+                    "Raise the daemon's max_speed_mm_s, or lower trial.top_speed_mm_s."
+                )
         except KheperaError as error:
             raise KheperaError(f"{socket}: {error}") from error
 
@@ -121,6 +126,7 @@ class RobotScorer:
                 trace=self._fitness is not None,
                 operator_mark=robot.operator_mark,
                 give_up_below=None if self._fitness else round_.give_up_below,  # it knows only its own functions
+                reset=self._trial.reset,
             )
             for first in range(0, round_.epochs, at_once)
         ]

@@ -146,7 +146,7 @@ def _raster(page: Page, champion: Source, experiment: Experiment) -> None:
     period_s, spikes = experiment.trial.period_s, defaultdict[str, list[float]](list)
     for cycle, telemetry in enumerate(cycles[first : first + RASTER_CYCLES], first):
         for name, updates in telemetry.get("spikes", {}).items():
-            spikes[name] += [(cycle + update / telemetry["updates"]) * period_s for update in updates]
+            spikes[name] += [(cycle + update / telemetry.get("updates", 1)) * period_s for update in updates]
     if spikes:
         raster = figures.raster(spikes, first * period_s, (first + RASTER_CYCLES) * period_s)
         page.figure("raster", figures.svg(raster), "Its spikes around its closest approach to a wall.")

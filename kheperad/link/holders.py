@@ -4,6 +4,7 @@ import contextlib
 import errno
 import hashlib
 import os
+import re
 import socket
 import struct
 from collections.abc import Iterator
@@ -24,14 +25,16 @@ def device_holder(path: str) -> str | None:
     if not Path(device).is_char_device():
         return None
     for folder in Path("/proc").glob("[0-9]*"):
-        opened = set()
+        opened, made = set(), set()
         with contextlib.suppress(OSError):
             for descriptor in (folder / "fd").iterdir():
                 with contextlib.suppress(OSError):
-                    opened.add(str(descriptor.readlink()))
+                    opened.add(target := str(descriptor.readlink()))
+                    if target.endswith("/ptmx"):
+                        index = re.search(r"tty-index:\s*(\d+)", (folder / "fdinfo" / descriptor.name).read_text())
+                        made.add(f"/dev/pts/{index[1]}" if index else device)  # not every kernel tells which
         # Whoever made a pseudo-terminal keeps both its ends open, and is the robot.
-        is_robot = not opened.isdisjoint(("/dev/ptmx", "/dev/pts/ptmx"))
-        if device in opened and not is_robot and int(folder.name) != os.getpid():
+        if device in opened - made and int(folder.name) != os.getpid():
             return _process(int(folder.name))
     return None
 

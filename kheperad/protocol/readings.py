@@ -28,12 +28,14 @@ class Readings:
         self._ring = khepera_ring(line.model.bearings_deg)
         self._latest: dict[Sensor, tuple[Values, float]] = {}
         self._pixels: dict[int, tuple[int, float]] = {}
+        self.recent_pixels: tuple[int, ...] = ()
 
     def store(self, read: Read, values: Values, now: float) -> Values:
-        """Returns the sensor's values. For pixels those are all that are recent, from left to right."""
+        """Returns the sensor's values. For pixels they are those of `recent_pixels`."""
         if read.sensor == "pixels":
             self._pixels.update({pixel: (value, now) for pixel, value in zip(read.pixels, values, strict=True)})
-            return tuple([value for _, (value, when) in sorted(self._pixels.items()) if now - when < RECENT_S])
+            self.recent_pixels = tuple(sorted(k for k, (_, when) in self._pixels.items() if now - when < RECENT_S))
+            return tuple([self._pixels[pixel][0] for pixel in self.recent_pixels])
         if read.sensor in ("brightest", "darkest"):
             values = (max(0, values[0] - self._line.pixel_base),)
         evened = self.calibration if read.sensor == "proximity" else None

@@ -8,7 +8,7 @@ from typing import BinaryIO, TypeVar
 
 import msgspec
 from mcap.exceptions import EndOfFile
-from mcap.records import Chunk, Header, Message, Metadata
+from mcap.records import Chunk, Header, Message, Metadata, Statistics
 from mcap.stream_reader import StreamReader, breakup_chunk
 from mcap.writer import IndexType, Writer
 
@@ -106,7 +106,13 @@ class Recording:
             if (found := metadata.metadata.get("format")) != FORMAT:
                 raise KheperaError(f"{self.path}: has format {found}, and this release reads {FORMAT}.")
             try:
-                yield from (record for record in records if isinstance(record, Chunk))
+                found_chunks = 0
+                for record in records:  # the library passes over a record whose type is damaged
+                    if isinstance(record, Chunk):
+                        found_chunks += 1
+                        yield record
+                    elif isinstance(record, Statistics) and record.chunk_count > found_chunks:
+                        self.damage.append(f"{self.path}: a damaged stretch is left out.")
             except (EndOfFile, struct.error):
                 self._note("it is cut short")
             except Exception:

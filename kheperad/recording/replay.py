@@ -49,7 +49,8 @@ class Comparison(Struct):
 def _adapter(name: str, wanted: Needs, keyframe: Keyframe) -> Callable[[Reading], Reading]:
     had = keyframe.needs
     lacking = [sensor for sensor in wanted.sensors if sensor not in had.sensors]
-    lacking += ["pixels"] * (not set(wanted.pixels) <= set(had.pixels))
+    if not set(wanted.pixels) <= set(had.pixels):
+        lacking.append("pixels")
     if wanted.khepera_ring != had.khepera_ring and keyframe.robot.model != "khepera":
         lacking += [sensor for sensor in ("proximity", "ambient") if sensor in wanted.sensors]
     if lacking:
@@ -66,6 +67,13 @@ def _adapter(name: str, wanted: Needs, keyframe: Keyframe) -> Callable[[Reading]
     return pick
 
 
+def _is_the_recorded(source: Source, recorded: Source | None, recorded_name: str | None) -> bool:
+    """A file is known by its bytes, unless it was too large to be recorded. A plugin is known by its name."""
+    if (recorded is None or source.data is None) and source.name != recorded_name:
+        return False
+    return recorded is None or replace(recorded, name=source.name, force=source.force) == source
+
+
 class _Replay:
     def __init__(self, source: Source | None, seed: int | None, result: Comparison) -> None:
         self._source, self._seed, self._result = source, seed, result
@@ -80,9 +88,7 @@ class _Replay:
             )
         seed = keyframe.seed if self._seed is None else self._seed
         controller = registry.build(source, keyframe.robot, seed)
-        recorded = keyframe.source or (source if source.name == frame.controller else None)
-        same = recorded is not None and replace(recorded, name=source.name, force=source.force) == source
-        same &= seed == keyframe.seed and (source.data is not None or source.name == frame.controller)
+        same = seed == keyframe.seed and _is_the_recorded(source, keyframe.source, frame.controller)
         if frame.step and same and keyframe.snapshot is not None:
             controller.restore(keyframe.snapshot)
         elif frame.step:
@@ -122,7 +128,8 @@ def replay(recording: Recording, source: Source | None = None, seed: int | None 
         if stretch is None:
             assert frame.command_mm_s is not None
             stretch = Stretch(frame.tick, frame.tick, frame.command_mm_s, replayed)
-            result.stretches += [stretch] * (len(result.stretches) < MOST_LISTED)
+            if len(result.stretches) < MOST_LISTED:
+                result.stretches.append(stretch)
         stretch.last_tick = frame.tick
     result.damage = recording.damage
     return result

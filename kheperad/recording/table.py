@@ -3,11 +3,11 @@
 import csv
 import io
 from pathlib import Path
-from typing import Any
 
 from msgspec import Struct
 
 from kheperad.api import Wheels
+from kheperad.errors import KheperaError
 from kheperad.files import spreadsheet_text
 from kheperad.recording.files import Recording, created
 
@@ -16,18 +16,25 @@ FIXED = (
     *("command_left_mm_s", "command_right_mm_s", "speed_left_mm_s", "speed_right_mm_s"),
     *("lateness_s", "sense_s", "think_s", "act_s"),
 )
+MOST_COLUMNS = 16_000
+"""About what a spreadsheet opens."""
+
+Column = tuple[str, int | str]
 
 
-class _Sensors(Struct):
-    sensors: dict[str, list[int]] = {}
+class _Telemetry(Struct, frozen=True):
+    probes: dict[str, dict[str, float | None]] = {}
 
 
-class _Row(_Sensors, kw_only=True):
+class _Row(Struct):
     tick: int
     time: float
     state: str
     controller: str | None = None
     reason: str = ""
+    sensors: dict[str, list[int]] = {}
+    pixel_indices: tuple[int, ...] = ()
+    telemetry: _Telemetry = _Telemetry()
     command_mm_s: Wheels | None = None
     speeds_mm_s: Wheels | None = None
     lateness_s: float = 0.0
@@ -35,32 +42,36 @@ class _Row(_Sensors, kw_only=True):
     think_s: float = 0.0
     act_s: float = 0.0
 
+    def fixed(self) -> list[object]:
+        return [
+            *(self.tick, self.time, *map(spreadsheet_text, (self.state, self.controller, self.reason))),
+            *(self.command_mm_s or ("", "")),
+            *(self.speeds_mm_s or ("", "")),
+            *(f"{seconds:.6f}" for seconds in (self.lateness_s, self.sense_s, self.think_s, self.act_s)),
+        ]
+
+    def numbers(self) -> dict[Column, float | None]:
+        found: dict[Column, float | None] = {}
+        for sensor, values in self.sensors.items():
+            indices = self.pixel_indices if sensor == "pixels" else range(len(values))
+            found.update(((sensor, index), value) for index, value in zip(indices, values, strict=False))
+        for name, probe in self.telemetry.probes.items():
+            found.update(((f"probe_{name}", key), value) for key, value in probe.items())
+        return found
+
 
 def export(recording: Recording, path: Path) -> int:
-    """Returns the number of rows. It reads the file twice: first to learn which sensors are in it."""
-    widths: dict[str, int] = {}
-    for frame in recording.decoded(_Sensors):
-        for sensor, values in frame.sensors.items():
-            widths[sensor] = max(len(values), widths.get(sensor, 0))
-    widths, count = dict(sorted(widths.items())), 0
+    """Returns the number of rows. It reads the file twice: first to learn which sensors and probes are in it."""
+    seen: set[Column] = set()
+    for row in recording.decoded(_Row):
+        seen.update(row.numbers())
+        if len(seen) > MOST_COLUMNS:
+            raise KheperaError(f"{recording.path}: has over {MOST_COLUMNS:,} sensors and probes, too many for CSV.")
+    columns, count = sorted(seen, key=lambda column: (isinstance(column[1], str), column)), 0
     with io.TextIOWrapper(created(path), "utf-8", newline="") as file:
-        rows = csv.writer(file)
-        rows.writerow(
-            [*FIXED, *(spreadsheet_text(f"{name}_{k}") for name, width in widths.items() for k in range(width))]
-        )
+        table = csv.writer(file)
+        table.writerow([*FIXED, *(spreadsheet_text(f"{name}_{part}") for name, part in columns)])
         for row in recording.decoded(_Row):
-            cells: list[Any] = [
-                row.tick,
-                row.time,
-                spreadsheet_text(row.state),
-                spreadsheet_text(row.controller),
-                spreadsheet_text(row.reason),
-            ]
-            cells += [*(row.command_mm_s or ("", "")), *(row.speeds_mm_s or ("", ""))]
-            cells += [f"{seconds:.6f}" for seconds in (row.lateness_s, row.sense_s, row.think_s, row.act_s)]
-            for sensor, width in widths.items():
-                values = row.sensors.get(sensor, [])
-                cells += values + [""] * (width - len(values))
-            rows.writerow(cells)
+            table.writerow([*row.fixed(), *map(row.numbers().get, columns)])
             count += 1
     return count

@@ -77,6 +77,8 @@ class VirtualRobot:
     def obey(self, order: str) -> None:
         if order == "scatter":
             self._body.scatter()
+        elif order == "plug":
+            self._plug_in()
         elif level := re.fullmatch(r"battery +(\d+\.?\d*)", order):
             self.wire.board.battery = float(level[1])
         else:
@@ -86,7 +88,11 @@ class VirtualRobot:
         """The robot drives on meanwhile."""
         if self.terminal.plugged_in:
             self.terminal.unplug()
-            asyncio.get_running_loop().call_later(seconds, self.terminal.plug_in)
+            asyncio.get_running_loop().call_later(seconds, self._plug_in)
+
+    def _plug_in(self) -> None:
+        if not self.terminal.plugged_in:
+            self.terminal.plug_in()
 
     def _write(self, data: bytes) -> None:
         self._replied = asyncio.get_running_loop().time()

@@ -150,7 +150,8 @@ class Epochs:
 
         sim.in_parallel(run, len(self.robots))
         self.cycles += cycles
-        self._paths += [path] * paths
+        if paths:
+            self._paths.append(path)
 
     def steer(self, wheels_mm_s: ArrayLike, paths: bool = False) -> None:
         """One cycle, with a (left, right) row for each robot."""

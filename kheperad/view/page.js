@@ -2,10 +2,12 @@
 "use strict";
 
 const KEPT_FRAMES = 300, RASTER_FRAMES = 30, PATH_POINTS = 1200, MOST_ROWS = 48;
+const CLOCK_DRIFT_S = 0.01; // allowed for each frame, so that the page recovers when a clock is set
 const LEFT = "#1f77b4", RIGHT = "#d9730d", INK = "#1c2430", FAINT = "#d5dae0";
 
 let robot = null, frames = [], sensors = {}, path = [{ x: 0, y: 0, heading: Math.PI / 2 }];
 let lastFresh = null, trouble = "";
+let clockGap = Infinity; // the robot's host has a clock of its own: the quickest frame tells how far off
 
 const element = (id) => document.getElementById(id);
 const say = (id, text) => { element(id).textContent = text; };
@@ -95,7 +97,7 @@ function drawSpikes(context, width, height, names) {
     context.fillStyle = name.startsWith("n") ? LEFT : "#5b6675";
     context.fillText(name, 0, (row + 0.5) * rowHeight);
     recent.forEach(({ telemetry }, cycle) => telemetry?.spikes?.[name]?.forEach((update) => {
-      const x = width - (recent.length - cycle - update / telemetry.updates) * cycleWidth;
+      const x = width - (recent.length - cycle - update / (telemetry.updates ?? 1)) * cycleWidth;
       context.fillRect(x, (row + 0.15) * rowHeight, 2, 0.7 * rowHeight);
     }));
   });
@@ -111,7 +113,7 @@ function drawActivations(context, width, height, layers) {
       Object.assign(context, { fillStyle: output < 0 ? RIGHT : LEFT, globalAlpha: 0.06 + 0.5 * Math.min(1, Math.abs(output)) });
       context.fillRect(110 + node * cell, y + 0.05 * rowHeight, 0.95 * cell, 0.9 * rowHeight);
       Object.assign(context, { fillStyle: INK, globalAlpha: 1, textAlign: "center" });
-      if (cell > 70) context.fillText(output.toPrecision(3), 110 + (node + 0.475) * cell, y + rowHeight / 2);
+      if (cell > 70) context.fillText((output ?? NaN).toPrecision(3), 110 + (node + 0.475) * cell, y + rowHeight / 2);
     });
   });
 }
@@ -123,7 +125,7 @@ function drawController({ spikes, activations, probes }) {
   else if (activations) drawActivations(context, width, height, activations);
   else context.fillText("It is not running, or tells nothing of its insides.", 0, 20);
   say("probes", Object.entries(probes ?? {}).slice(0, MOST_ROWS).map(([name, values]) =>
-    `probe ${name}: ${Object.entries(values).map(([key, value]) => `${key} ${Number(value).toPrecision(4)}`).join(", ")}`).join("\n"));
+    `probe ${name}: ${Object.entries(values).map(([key, value]) => `${key} ${(value ?? NaN).toPrecision(4)}`).join(", ")}`).join("\n"));
 }
 
 function showFrame(frame) {
@@ -131,7 +133,9 @@ function showFrame(frame) {
   frames = [...frames.slice(1 - KEPT_FRAMES), frame];
   sensors = { ...sensors, ...frame.sensors };
   trouble = connected ? "" : "The robot does not answer.";
-  if (connected && Date.now() / 1000 - frame.time < 1) lastFresh = performance.now();
+  const gap = Date.now() / 1000 - frame.time;
+  clockGap = Math.min(clockGap + CLOCK_DRIFT_S, gap);
+  if (connected && gap - clockGap < 1) lastFresh = performance.now();
   say("state", frame.state);
   element("state").className = frame.state;
   say("controller", frame.controller ?? "no controller");

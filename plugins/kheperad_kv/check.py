@@ -73,4 +73,4 @@ def choices(net: Net) -> list[str]:
     """Where the manual is unclear, and this file depends on how we read it."""
     kinds = {node.kind for node in net.nodes}
     clamps = any(node.clamp is not None for node in net.nodes)
-    return [text for kind, text in CHOICES.items() if kind in kinds] + [CLAMP_CHOICE] * clamps
+    return [text for kind, text in CHOICES.items() if kind in kinds] + ([CLAMP_CHOICE] if clamps else [])

@@ -143,7 +143,8 @@ class NetController(Controller):
         for layer in self._layers:
             layer.step(self._inputs, self._carried, self._random)
             while clamps and clamps[-1][0] < layer.span.stop:
-                at, self._outputs[at] = clamps.pop()
+                at, output = clamps.pop()
+                self._outputs[at] = output
         self._first_step = False
         left, right = (self._outputs.item(self._motors[side]) if side in self._motors else 0.0 for side in (0, 1))
         return left * UNIT_MM_S, right * UNIT_MM_S

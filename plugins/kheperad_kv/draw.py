@@ -15,7 +15,8 @@ Point = tuple[float, float]
 
 def _node(node: Node, x: float, y: float) -> str:
     fill = "#dff0d8" if node.kind.senses else "#fde9c8" if node.kind is Kind.MOTOR else "#e8e8f4"
-    notes = [f"bias {node.bias:g}"] * bool(node.bias) + ["noise"] * node.noisy + ["probe"] * node.probed
+    marks = {f"bias {node.bias:g}": node.bias, "noise": node.noisy, "probe": node.probed}
+    notes = [text for text, applies in marks.items() if applies]
     notes += [] if node.clamp is None else [f"clamp {node.clamp:g}"]
     return (
         f'<rect x="{x - HALF_WIDTH}" y="{y - HALF_HEIGHT}" width="{2 * HALF_WIDTH}" height="{2 * HALF_HEIGHT}" rx="9" '
@@ -43,7 +44,7 @@ def _curve(start: Point, end: Point, delayed: bool) -> list[Point]:
 def _link(link: Link, points: list[Point], delayed: bool, label_at: float | None) -> str:
     colour = INHIBITS if link.inhibits else NEGATIVE if (link.weight or 0) < 0 else POSITIVE
     path = "M{} {}C{} {} {} {} {} {}".format(*(round(value) for point in points for value in point))
-    dashes = ' stroke-dasharray="5 3"' * delayed
+    dashes = ' stroke-dasharray="5 3"' if delayed else ""
     drawn = (
         f'<path d="{path}" fill="none" stroke="{colour}" stroke-width="1.4" marker-end="url(#{colour[1:]})"{dashes}/>'
     )

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from kheperad import cli
-from kheperad.api import Source, convert
+from kheperad.api import KheperaError, Source, convert
 from kheperad.settings import read_bytes
 from kheperad_kv import KvPlugin, check, draw, parse
 from kheperad_kv.net import Options
@@ -34,6 +34,7 @@ def run(args: argparse.Namespace) -> int:
         "period_s": args.period or 0.1,
         "free_run": args.period is None,
         "max_speed_mm_s": args.max_speed,
+        "reply_slack_s": args.reply_slack,
         "stall_s": 0,  # noticing a stall would mean asking for speeds that the network does not use
     }
     result: dict[str, Any] = {"steps": 0, "steps_per_second": None, "probes": {}}
@@ -47,7 +48,7 @@ def run(args: argparse.Namespace) -> int:
             began = time.monotonic()
         else:
             result["steps_per_second"] = (step - 1) / (time.monotonic() - began)
-        lines = [f"step {step}"] * (step % 100 == 0)
+        lines = [] if step % 100 else [f"step {step}"]
         lines += [
             f"step {step}: node {n} input {p['input']:.6g} output {p['output']:.6g}"
             for n, p in result["probes"].items()
@@ -75,6 +76,10 @@ def check_file(args: argparse.Namespace) -> None:
 def draw_file(args: argparse.Namespace) -> None:
     svg = draw.draw(parse.read(source_of(args)))
     if args.out:
+        if args.out.exists() and args.out.samefile(args.file):
+            raise KheperaError(
+                f"{args.out}: is the network itself. Choose another name, such as one that ends in .svg."
+            )
         args.out.write_text(svg, encoding="utf-8")
     cli.show(args, {"svg": svg}, f"Wrote {args.out}." if args.out else svg)
 
@@ -103,6 +108,7 @@ def main() -> None:
     parser.add_argument("--model", default="khepera", metavar="NAME")
     parser.add_argument("--period", type=float, metavar="SECONDS", help="default: as fast as the line allows")
     parser.add_argument("--max-speed", type=float, metavar="MM_S", help="cap the wheels' speed")
+    parser.add_argument("--reply-slack", type=float, metavar="SECONDS", help="how late a reply may be, as over a radio")
     parser.add_argument("--seed", type=cli.whole_number, metavar="N", help="makes noise and random weights repeatable")
     parser.add_argument("--ir-zero-crossing", type=float, metavar="RAW", help="default 500")
     parser.add_argument("--a-zero-crossover", type=float, metavar="RAW", help="default 250")

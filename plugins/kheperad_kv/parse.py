@@ -44,7 +44,9 @@ def _parsed(name: str, data: bytes) -> Net:
         if not parser.problems:
             return net
     shown = [problem.show(name) for problem in sorted(parser.problems)]
-    raise KheperaError("\n".join(shown + [f"Gave up after {MOST_PROBLEMS} errors."] * (len(shown) == MOST_PROBLEMS)))
+    if len(shown) == MOST_PROBLEMS:
+        shown.append(f"Gave up after {MOST_PROBLEMS} errors.")
+    raise KheperaError("\n".join(shown))
 
 
 class _TooMany(Exception):
@@ -79,7 +81,7 @@ class _Parser:
             if text.lstrip()[0] not in "Ll":
                 self._statement(Words(line, text))
         for layer, (size, words) in self._layers.items():
-            for index in range(size * (layer in self._starts)):
+            for index in range(size if layer in self._starts else 0):
                 if self._starts[layer] + index not in self._meant:
                     self._note(
                         words.problem(f"node {layer},{index} has no type. Add a line `N {layer},{index} ...`.", 2)

@@ -30,6 +30,7 @@ def test_the_page_shows_the_robot_says_when_it_is_stale_and_stops_it(rig):
         page, requests, errors = chromium.new_page(), [], []
         page.on("request", lambda request: requests.append(request.url))
         page.on("pageerror", lambda error: errors.append(error))
+        page.add_init_script("{ const now = Date.now; Date.now = () => now() + 60_000; }")  # another host's clock
         page.goto(url)
         expect(page.locator("#state")).to_have_text("running")
         expect(page.locator("#controller")).to_have_text(NAME)
@@ -46,9 +47,10 @@ def test_the_page_shows_the_robot_says_when_it_is_stale_and_stops_it(rig):
         expect(page.locator("#state")).to_have_text("idle")
         assert until(robot.stopped)
 
-        robot.inject("unplug 2")
+        robot.inject("unplug 600")
         expect(page.locator("#stale")).to_contain_text("The robot does not answer")
         expect(page.locator("#stale")).to_be_visible()
+        robot.inject("plug")
         expect(page.locator("#stale")).to_be_hidden()
         daemon.process.kill()
         expect(page.locator("#stale")).to_contain_text("No daemon")

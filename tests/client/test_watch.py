@@ -9,6 +9,8 @@ def test_on_a_terminal_it_is_a_dashboard_in_which_a_name_stays_text(rig):
     robot, daemon = rig.pair()
     daemon.drive(robot, Source("[red]\x1b[2Jx", (ROOT / "examples/kv/avoid.net").read_bytes()))
     screen, terminal = pty.openpty()
+    for end in (screen, terminal):
+        rig.stack.callback(os.close, end)
     rig.spawn("kheperactl", "--socket", daemon.socket, "watch", stdout=terminal, env=rig.env | {"TERM": "xterm"})
     shown = bytearray()
     until(lambda: shown.extend(os.read(screen, 4096)) or b"probe 1,0" in shown)

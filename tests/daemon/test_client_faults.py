@@ -85,7 +85,7 @@ def test_estop_gets_through_hundreds_of_connections_and_holds_across_a_restart(r
 
 
 def test_a_bad_load_costs_the_running_controller_no_step(rig):
-    robot, daemon = rig.pair()
+    robot, daemon = rig.pair(period_s=0.3)  # longer than a step may take, so that a busy machine loses none
     daemon.drive(robot)
     frames = daemon.client().watch()
     first = next(frames)

@@ -25,6 +25,7 @@ def test_flags_beat_the_file_however_it_was_saved(tmp_path):
         ("baud = 'fast'", "at `baud`"),
         ("period_s = 0,1", "line 1, column 13"),
         ("max_speed_mm_s = inf", "finite"),
+        ("max_speed_mm_s = 0.5", "below 8 mm/s"),
         ("model = 'kepera'", "Did you mean 'khepera'?"),
         ("a = " + "[" * 5000, "nested too deeply"),
     ],

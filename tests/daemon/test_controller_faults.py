@@ -30,8 +30,10 @@ def test_pushing_a_wall_ends_in_a_stop_after_ten_seconds(rig):
     assert daemon.metric("kheperad_faults_total", cause="stall") == 1
 
 
-def test_telemetry_that_is_no_json_is_refused_at_load(rig):
-    assert "tuple" in str(refusal(rig.daemon("sim://").client().load, scripted(misdeed="telemetry")))
+def test_telemetry_that_is_no_json_or_cannot_be_drawn_is_refused_at_load(rig):
+    client = rig.daemon("sim://").client()
+    assert "tuple" in str(refusal(client.load, scripted(misdeed="telemetry")))
+    assert "probes" in str(refusal(client.load, scripted(misdeed="probes")))
 
 
 def test_a_controller_that_only_observes_does_not_leave_the_robot_driving(rig):

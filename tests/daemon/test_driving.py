@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from kheperad.client import AsyncClient, Source
-from tests.rig import refusal, scripted, system_program, until
+from tests.rig import NO_NOISE, refusal, scripted, system_program, until
 
 GENOME = "10001110010000 11110000000000 11110000010000 10001110000000"
 
@@ -30,7 +30,7 @@ def test_a_genome_is_loaded_without_moving_then_drives_until_stopped(rig):
 
 
 def test_braitenberg_tours_the_arena_untouched(rig):
-    robot, daemon = rig.pair("--lockstep", "--pose", "250,300,20")
+    robot, daemon = rig.pair("--lockstep", "--pose", "250,300,20", *NO_NOISE)
     daemon.ctl("load", "braitenberg", "--start")
     daemon.ticks_pass(2000)
     poses = [exchange["pose"][:2] for exchange in robot.exchanges]
@@ -65,6 +65,14 @@ def test_a_controller_that_does_not_fit_the_line_is_refused(rig):
     assert "does not fit the line" in str(error) and "19200 baud" in str(error) and not error.retry
 
 
+def test_a_run_of_so_many_steps_stops_by_itself_each_time(rig):
+    robot, daemon = rig.pair("--lockstep")
+    for times, words in enumerate((("load", "scripted", "--start", "--steps", 7), ("start",)), 1):
+        daemon.ctl(*words)
+        daemon.reaches("idle")
+        assert until(robot.stopped) and robot.requests().count("D,5,-5") == 7 * times
+
+
 def test_speeds_are_capped(rig):
     robot, daemon = rig.pair(max_speed_mm_s=30)
     daemon.drive(robot, scripted(left=1e300, right=-31))
@@ -96,10 +104,10 @@ def test_the_turrets_first_index_is_found_out(rig, base, arena):
 
 
 def test_watchers_get_other_sensors_in_spare_time_and_leds_share_the_line(rig):
-    robot, daemon = rig.pair(reply_slack_s=0.04)
+    robot, daemon = rig.pair(period_s=0.3)
     daemon.drive(robot)
     daemon.ctl("led", "1", "on")
-    frames = [json.loads(line) for line in daemon.ctl("watch", "--ticks", "12").stdout.splitlines()]
+    frames = [json.loads(line) for line in daemon.ctl("watch", "--ticks", "6").stdout.splitlines()]
     assert {sensor for frame in frames for sensor in frame["sensors"]} >= {"ambient", "counters", "pixels"}
     assert frames[-1]["command_mm_s"] == [40, -40] and "L,1,1" in robot.requests()
 
@@ -123,6 +131,7 @@ def test_socat_is_a_client(rig):
 
 def test_with_no_flags_the_commands_find_each_other(rig):
     assert "no daemon at" in rig.run("kheperactl", "status", ok=False).stderr
+    assert "--stop-motors" in rig.run("kheperactl", "estop", ok=False).stderr
     rig.env["KHEPERA_PORT"] = "sim://"
     rig.spawn("kheperad", "--json", stdout=subprocess.PIPE).stdout.readline()
     assert rig.json("kheperactl", "status")["port"] == "sim://"

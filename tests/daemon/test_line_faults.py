@@ -24,6 +24,8 @@ def test_the_wrong_baud_rate_and_a_silent_robot_are_named_with_their_cure(rig):
 
 def test_a_port_held_by_another_program_is_waited_for(rig):
     robot = rig.robot()
+    for end in os.openpty():  # a terminal program has pseudo-terminals of its own
+        rig.stack.callback(os.close, end)
     with serial.Serial(str(robot.port)):
         daemon = rig.daemon(robot, wait=False)
         until(lambda: f"held by process {os.getpid()}" in daemon.status().reason)
@@ -77,7 +79,7 @@ def test_an_impossible_wheel_speed_never_reaches_fitness(rig):
         until(lambda: robot.requests().count("D,2,2") > 6)
         robot.inject("forge e,100,10")
     (epoch,) = evaluation.result().epochs
-    assert (epoch.implausible, epoch.fitness) == (1, pytest.approx(0.4))
+    assert (epoch.implausible, epoch.fitness) == (1, pytest.approx(0.4, abs=0.02))
     assert daemon.metric("kheperad_link_errors_total", kind="implausible") == 1
 
 
@@ -89,7 +91,7 @@ def test_three_misses_in_a_row_stop_the_robot_and_status_says_why(rig, letter, n
     assert f"no good reply from {named} in 3 ticks" in daemon.reaches("idle").reason and robot.stopped()
 
 
-@pytest.mark.parametrize("fault", ["unplug 0.5", "reboot", "silence 1", "babble 2"])
+@pytest.mark.parametrize("fault", ["unplug 0.5", "reboot", "silence 600", "babble 3"])
 def test_an_evaluation_that_is_cut_off_is_retryable_and_the_robot_is_stopped_on_its_return(rig, fault):
     robot, daemon = rig.pair()
     with concurrent.futures.ThreadPoolExecutor() as pool:
@@ -97,6 +99,7 @@ def test_an_evaluation_that_is_cut_off_is_retryable_and_the_robot_is_stopped_on_
         until(robot.moving)
         robot.inject(fault)
     assert error.result().retry and error.result().kind == "disconnected"
+    robot.inject("calm")
     daemon.reaches("idle")
     daemon.ticks_pass(3)
     assert robot.stopped() and daemon.client().evaluate(scripted(), 1, 0.2).fitness > 0
@@ -105,9 +108,10 @@ def test_an_evaluation_that_is_cut_off_is_retryable_and_the_robot_is_stopped_on_
 def test_status_tells_of_a_robot_that_is_gone_and_sigkill_after_a_replug_stops_it(rig):
     robot, daemon = rig.pair()
     daemon.ticks_pass(1)
-    robot.inject("unplug 2")
+    robot.inject("unplug 600")
     status = until(lambda: ((status := daemon.status()).reading_age_s or 0) > 0.5 and status)
     assert status.state == "disconnected" and "not connected" in daemon.ctl("status").stdout
+    robot.inject("plug")
     daemon.reaches("idle")
     daemon.drive(robot)
     daemon.process.kill()

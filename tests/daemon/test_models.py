@@ -14,7 +14,7 @@ from kheperad.client import read_source
 from kheperad.protocol import models
 from kheperad.protocol.cameras import CAMERAS
 from kheperad.protocol.framing import Lines
-from tests.rig import ROOT, refusal, scripted, until
+from tests.rig import NO_NOISE, ROOT, refusal, scripted, until
 
 OTHERS = ["koala", "khepera3", "khepera4", "epuck"]
 HARMLESS = {
@@ -81,7 +81,7 @@ def test_the_virtual_robots_side_matches_the_makers_bytes(rig, model, dialogue):
 
 @pytest.mark.parametrize("model", OTHERS)
 def test_the_shipped_genome_and_a_net_avoid_walls_and_nothing_dangerous_is_sent(rig, model):
-    robot, daemon = pair(rig, model, "--lockstep")
+    robot, daemon = pair(rig, model, "--lockstep", *NO_NOISE)
     for file in ("proximity.bin", "kv/avoid.net"):
         first = len(robot.exchanges)
         daemon.client().load(read_source(ROOT / "examples" / file), start=True, seed=1)
@@ -134,7 +134,8 @@ def test_an_epuck_that_avoids_walls_scores_as_in_the_simulator(rig):
 def test_an_epucks_camera_is_its_linear_camera_and_a_stop_gets_it_out_of_binary_mode(rig):
     robot, daemon = pair(rig, "epuck")
     trace = daemon.client().evaluate(Source("bits", b"1" * 88, "epuck-laplace"), 1, 1, trace=True).epochs[0].trace
-    assert all(len(cycle.sensors["pixels"]) == 60 and np.ptp(cycle.sensors["pixels"]) > 200 for cycle in trace)
+    images = [cycle.sensors["pixels"] for cycle in trace if "pixels" in cycle.sensors]
+    assert images and all(len(image) == 60 and np.ptp(image) > 200 for image in images)
     daemon.drive(robot)
     with robot.port.open("wb") as port:
         port.write(b"\xc3")

@@ -78,3 +78,42 @@ async def test_every_step_is_driven_even_if_it_comes_a_tick_late(bench):
         await bench.daemon.step(Step("another", (8, 8)))
     await asyncio.sleep(0.27)
     assert bench.daemon.states.state is State.IDLE and not any(bench.board.set_points)
+
+
+@virtually
+async def test_jammed_wheels_end_an_evaluation_and_are_not_scored(bench):
+    bench.board.body.speeds = lambda: [0, 0]
+    with pytest.raises(Refused, match="could not turn on the spot for 10 s") as refusal:
+        await bench.daemon.evaluate(Evaluate(driving(80, 80), 1, 3))
+    await bench.daemon.states.settled.wait()
+    assert not refusal.value.retry and not any(bench.board.set_points)
+
+
+@virtually
+async def test_a_reset_that_is_held_by_a_wall_is_no_jam(bench):
+    left_and_right = bench.board.body.speeds
+    bench.board.body.speeds = lambda: left_and_right() if sum(left_and_right()) == 0 else [0, 0]
+    assert (await bench.daemon.evaluate(Evaluate(driving(80, 80), 2, 3))).fitness == pytest.approx(0.5, abs=0.01)
+
+
+@pytest.mark.parametrize("slack_s", [0.04, 0.15, 1])
+def test_a_silent_robot_is_never_taken_for_a_stalled_loop(slack_s):
+    async def main():
+        bench = Bench(0, reply_slack_s=slack_s)
+        await bench.reaches(State.IDLE, within_s=30)
+        asyncio.get_running_loop().call_later(2, bench.order, "silence 600")
+        with pytest.raises(Refused) as refusal:
+            await bench.daemon.evaluate(Evaluate(driving(80, 80)))
+        assert refusal.value.kind == "disconnected"
+
+    run(main())
+
+
+@virtually
+async def test_the_cpus_are_kept_awake_only_around_ticks_that_drive(bench):
+    await asyncio.sleep(1)
+    assert bench.awake == []
+    await bench.daemon.load(Load(driving(8, 8), start=True, steps=20))
+    await asyncio.sleep(3)
+    times, awake = zip(*bench.awake, strict=True)
+    assert awake == (True, False) * 20 and sum(times[1::2]) - sum(times[::2]) < 20 * 0.025

@@ -128,15 +128,20 @@ class Bench:
         self.wire.faults.unplug, self.wire.on_executed = self._unplug, self._executed
         self.order, self.violations, self.frames = self.wire.faults.order, [], deque(maxlen=200)
         self._protocol, self._back_at, self._exchanges = None, 0.0, deque(maxlen=12)
-        self._babbling = 0.0
+        self._babbling, self.awake = 0.0, []
         self.loop.set_exception_handler(lambda _, context: self.violations.append(str(context)))
-        host = Host(self._open, lambda died: ScriptedWorker(self.draw, died), NoGuardian, self._spin_until)
+        host = Host(
+            self._open, lambda died: ScriptedWorker(self.draw, died), NoGuardian, self._spin_until, self._keep_awake
+        )
         self.daemon = Daemon(Config(port="bench", model=model, **config), host)
         self.daemon.observers.append(self._frame)
         self._ask, self.daemon.connection.scheduler.ask = self.daemon.connection.scheduler.ask, self._checked_ask
 
     def _spin_until(self, deadline):
         self.loop.now = max(self.loop.now, deadline)
+
+    def _keep_awake(self, awake):
+        self.awake.append((self.loop.now, awake))
 
     async def _open(self, protocol):
         if self.loop.time() < self._back_at:
@@ -237,7 +242,7 @@ class Bench:
         ]
         while True:
             await asyncio.sleep(self.draw.expovariate(self.draw.choice([0.1, 0.3, 20])))
-            daemon.loop.watchers = self.draw.randrange(2)
+            daemon.loop.audience.watchers = self.draw.randrange(2)
             try:
                 async with asyncio.timeout(self.draw.choice([0.01, 2, 90, 90, 90])):  # the client goes away
                     await self.draw.choice(calls)()

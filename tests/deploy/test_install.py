@@ -22,8 +22,9 @@ def test_the_main_job_runs_from_an_installed_wheel(rig):
     if not (source := os.environ.get("INSTALL_FROM")):
         rig.run(sys.executable, "-m", "build", "--outdir", "dist", ROOT)
         (source,) = rig.folder.glob("dist/*.whl")
+    pinned = "--no-compile", "--constraint", ROOT / "constraints.txt"
     rig.run(python, "-m", "venv", "--without-pip", "env")
-    rig.run(sys.executable, "-m", "pip", "--python", scripts / "python", "install", "--no-compile", source, timeout=400)
+    rig.run(sys.executable, "-m", "pip", "--python", scripts / "python", "install", *pinned, source, timeout=400)
     rig.folder.chmod(0o777)
     rig.env = {"PATH": f"{scripts}:/usr/bin", "HOME": str(rig.folder)}
     user = [system_program("setpriv"), "--reuid=65534", "--regid=65534", "--clear-groups"] * is_root

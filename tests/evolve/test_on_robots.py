@@ -91,6 +91,14 @@ def test_the_wrong_camera_is_found_before_anything_is_stored(rig):
     assert "150 degrees" in done.stderr and not (rig.folder / "run").exists()
 
 
+def test_a_speed_cap_that_would_lower_fitness_is_refused_and_the_experiments_reset_is_used(rig):
+    robot, daemon = rig.pair("--lockstep", max_speed_mm_s=48)
+    words = "khepera-evolve", "run", "--preset=proximity-explicit", "--out=run", "--socket", daemon.socket
+    assert "capped at 48 mm/s" in rig.run(*words, ok=False).stderr
+    rig.run(*words, *LONGER, "--set=trial.top_speed_mm_s=48", "--set=trial.seconds=0.2", "--set=trial.reset=scripted")
+    assert next(exchange["motors"] for exchange in robot.exchanges if any(exchange["motors"])) == [5, -5]
+
+
 def test_a_fleet_shares_a_generation_and_carries_on_when_a_robot_drops_out_and_returns(rig):
     (_, steady), (robot, flaky) = rig.pair("--lockstep", name="a"), rig.pair("--lockstep", name="b")
     words = "khepera-evolve", "run", "--preset=proximity-explicit", "--out=run", *LONGER, "--generations=9999"

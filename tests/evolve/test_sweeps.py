@@ -6,7 +6,7 @@ import subprocess
 
 import psutil
 
-from tests.rig import free_port, until
+from tests.rig import free_port, listening, until
 
 SWEEP = (
     *("khepera-evolve", "sweep", "--preset", "proximity-explicit", "raw", "--seeds", 4, "--generations", 40),
@@ -39,6 +39,7 @@ def test_a_killed_sweep_resumes_and_dask_gives_the_same_though_a_worker_dies(rig
     address, quiet = f"tcp://127.0.0.1:{(port := free_port())}", {"stderr": subprocess.DEVNULL}
     loopback = "--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"
     rig.spawn("dask", "scheduler", *loopback, f"--port={port}", **quiet)
+    until(lambda: listening(port))
     workers = [rig.spawn("dask", "worker", address, *loopback, "--nthreads=1", "--no-nanny", **quiet) for _ in range(2)]
     remote = rig.spawn(*SWEEP, "--out=dask", "--scheduler", address, "--json", stdout=subprocess.PIPE, **quiet)
     until(lambda: len(stored(rig.folder / "dask")) >= 3, timeout_s=120)

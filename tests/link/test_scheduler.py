@@ -121,4 +121,4 @@ async def test_a_robot_that_does_not_pipeline_gets_nothing_behind_the_copy_of_a_
 
 async def until_sent(line, request):
     while line.sent[-1] != request:
-        await asyncio.sleep(0)
+        await asyncio.sleep(0.001)

@@ -20,7 +20,7 @@ def network(rig):
 def test_the_manuals_command_lines(rig, line):
     robot = rig.robot("--lockstep", "--pose", "250,300,0", "--baud", 9600 if "B9600" in line else 38400)
     rig.env["KHEPERA_PORT"] = "absent" if "-p" in line else str(robot.port)
-    assert rig.run(*line.split()).stdout.splitlines()[:10] == [f"step {n}00" for n in range(1, 11)]
+    assert rig.run(*line.split(), "--reply-slack", 2).stdout.splitlines()[:10] == [f"step {n}00" for n in range(1, 11)]
     requests = robot.requests()
     steps = requests[requests.index("D,10,10") - 1 :][:2000]
     assert "".join(request[0] for request in steps) == "ND" * 1000 and until(robot.stopped)
@@ -43,6 +43,11 @@ def test_errors_come_before_the_port_is_opened(rig):
     assert robot.requests() == []
 
 
+def test_a_drawing_never_replaces_its_network(rig):
+    assert "is the network itself" in rig.run("kv", "draw", "avoid.net", "-o", "./avoid.net", ok=False).stderr
+    assert (rig.folder / "avoid.net").read_text() == CROSSED
+
+
 def test_a_missing_port_is_an_error(rig):
     assert "no such device" in rig.run("kv", "avoid.net", 5, "-p", "absent", ok=False).stderr
 
@@ -50,7 +55,7 @@ def test_a_missing_port_is_an_error(rig):
 def test_a_network_with_no_motor_only_observes_and_the_turret_is_sampled(rig):
     (rig.folder / "eye.net").write_text("s\n1\nL 0 2\nN 0,0 V 3\nN 0,1 A 0\nN 0,0 p\n*")
     robot = rig.robot("--pixel-base", 1)
-    done = rig.run("kv", "eye.net", 6, "-p", robot.port, "--vision-sample", 3, "--json")
+    done = rig.run("kv", "eye.net", 6, "-p", robot.port, "--vision-sample", 3, "--reply-slack", 2, "--json")
     requests = robot.requests()
     assert (requests.count("T,2,O"), done.stderr.count("warning")) == (2, 2)
     assert {request for request in requests if request[0] == "D"} == {"D,0,0"}

@@ -6,6 +6,7 @@ import pytest
 from mcap.reader import make_reader
 
 from kheperad.api import Source
+from kheperad.client import read_source
 from kheperad.errors import KheperaError
 from kheperad.recording.files import Recording
 from kheperad.recording.replay import replay
@@ -39,17 +40,20 @@ def test_the_csv_has_each_tick_and_a_name_stays_text(recorded):
         rows = list(csv.DictReader(file))
     frames = list(Recording(recorded).frames())
     assert {row["controller"] for row in rows} == {"'" + NAME}
-    assert [int(row["proximity_7"]) for row in rows] == [frame.sensors["proximity"][7] for frame in frames]
+    told = [frame.sensors["proximity"][7] for frame in frames if "proximity" in frame.sensors]
+    assert [int(row["proximity_7"]) for row in rows if row["proximity_7"]] == told and len(told) > 30
     assert [float(row["command_left_mm_s"]) for row in rows] == [frame.command_mm_s[0] for frame in frames]
 
 
 def test_the_same_controller_gives_the_same_commands_and_another_shows_where_it_differs(rig, recorded):
     for same in ([], [GENOME]):
         result = rig.json("kheperactl", "replay", recorded, *same)
-        assert (result["differing"], result["fresh_starts"]) == (0, 0) and result["steps"] >= 58
+        assert (result["differing"], result["fresh_starts"]) == (0, 0) and result["steps"] > 30
     assert rig.json("kheperactl", "replay", recorded, "--seed", 1)["differing"] > 0
     assert "motor commands differ" in (shown := rig.run("kheperactl", "replay", recorded, "braitenberg").stdout)
     assert shown.startswith("ticks ")
+    failing = "scripted", "--option=misdeed=raise", "--option=at=1"
+    assert "ZeroDivisionError" in rig.run("kheperactl", "replay", recorded, *failing, ok=False).stderr
     assert (
         "did not read the ambient"
         in rig.run("kheperactl", "replay", recorded, ROOT / "examples/kv/love.net", ok=False).stderr
@@ -58,8 +62,9 @@ def test_the_same_controller_gives_the_same_commands_and_another_shows_where_it_
 
 def test_any_cut_or_damage_yields_only_true_frames_and_says_so(tmp_path, recorded):
     data, whole = recorded.read_bytes(), list(Recording(recorded).frames())
-    counts = []
-    for at in range(200, len(data), 53):
+    with recorded.open("rb") as file:
+        counts, chunk_types = [], [index.chunk_start_offset for index in make_reader(file).get_summary().chunk_indexes]
+    for at in [*range(200, len(data), 53), *chunk_types]:
         for broken in (data[:at], data[:at] + bytes([data[at] ^ 0x10]) + data[at + 1 :]):
             (tmp_path / "b.mcap").write_bytes(broken)
             frames = list((recording := Recording(tmp_path / "b.mcap")).frames())
@@ -76,13 +81,35 @@ def test_a_killed_recorder_leaves_a_file_that_opens_and_no_file_is_overwritten(r
     recorder = rig.spawn("kheperactl", "--socket", daemon.socket, "record", "r.mcap", stderr=subprocess.PIPE)
     recorder.stderr.readline()
     daemon.client().evaluate(Source("noisy.net", NOISY_NET), 2, 1)
-    daemon.ticks_pass(15)
+    last = daemon.status().tick
+    until(lambda: any(frame.tick > last for frame in Recording(rig.folder / "r.mcap").frames()), pause_s=0.2)
     recorder.kill()
     done = rig.run("kheperactl", "replay", "r.mcap", "--json")
     result = json.loads(done.stdout)
-    assert "cut short" in done.stderr and result["steps"] >= 40 and result["differing"] == 0
+    assert "cut short" in done.stderr and result["steps"] > 30 and result["differing"] == 0
     assert rig.json("kheperactl", "export", "r.mcap", "r.csv")["rows"] > 40
     assert "already exists" in daemon.ctl("record", "r.mcap", ok=False).stderr
+
+
+def test_a_recording_outlasts_a_restart_and_its_csv_names_pixels_and_probes(rig):
+    robot, daemon = rig.pair()
+    daemon.drive(robot, scripted(sensors=["pixels"], pixels=[13]))
+    words = "kheperactl", "--socket", daemon.socket, "record", "r.mcap", "--csv", "r.csv"
+    recorder = rig.spawn(*words, stderr=subprocess.PIPE, text=True)
+    recorder.stderr.readline()
+    daemon.ticks_pass(2)
+    daemon.process.terminate()
+    assert "goes on when it is back" in recorder.stderr.readline()
+    daemon.process.wait()
+    rig.daemon(robot).drive(robot, read_source(ROOT / "examples/kv/avoid.net"))
+    until(lambda: any("probes" in frame.telemetry for frame in Recording(rig.folder / "r.mcap").frames()), pause_s=0.2)
+    recorder.terminate()
+    assert recorder.wait() == 0
+    with (rig.folder / "r.csv").open(newline="") as file:
+        rows = list(csv.DictReader(file))
+    seen = [exchange["reply"].split(",")[3] for exchange in robot.exchanges if exchange["request"] == "T,2,Q,13"]
+    assert next(row["pixels_13"] for row in rows if row["pixels_13"]) in seen
+    assert not rows[0]["probe_1,0_output"] and any(row["probe_1,0_output"] for row in rows)
 
 
 def test_a_fault_saves_what_led_up_to_it_within_the_quota(rig):

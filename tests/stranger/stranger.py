@@ -10,12 +10,11 @@ MISDEEDS = {
     "exit": lambda: os._exit(3),
     "hang": lambda: sum(iter(int, 1)),
     "block": lambda: time.sleep(3600),
-    "slow": lambda: time.sleep(0.1) or (0.0, 0.0),
+    "slow": lambda: time.sleep(0.085) or (0.0, 0.0),
     "nan": lambda: (float("nan"), 0.0),
     "inf": lambda: (0.0, float("inf")),
     "shape": lambda: (1.0, 2.0, 3.0),
     "none": lambda: None,
-    "telemetry": lambda: (0.0, 0.0),
 }
 
 
@@ -26,7 +25,7 @@ class Scripted(Controller):
         self.steps = 0
 
     def telemetry(self):
-        return {"odd": {(1, 2): 3}} if self.misdeed == "telemetry" else {}
+        return {"telemetry": {"odd": {(1, 2): 3}}, "probes": {"probes": {"x": 0.5}}}.get(self.misdeed, {})
 
     def step(self, reading):
         self.steps += 1
