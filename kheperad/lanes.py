@@ -146,16 +146,16 @@ _unary(
 )
 
 
-def _row(context: Any, builder: Any, signature: Any, args: Any, kind: _Lanes) -> Any:
-    data = context.make_array(signature.args[0])(context, builder, args[0]).data
-    index = context.cast(builder, args[1], signature.args[1], types.intp)
+def _row(context: Any, builder: Any, given: Any, args: Any, kind: _Lanes) -> Any:
+    data = context.make_array(given[0])(context, builder, args[0]).data
+    index = context.cast(builder, args[1], given[1], types.intp)
     return builder.gep(builder.bitcast(data, kind.vector.as_pointer()), [index], inbounds=True)
 
 
 def _loader(kind: _Lanes) -> Any:
     def load(typing: Any, block: Any, row: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            return builder.load(_row(context, builder, signature, args, kind), align=4)
+            return builder.load(_row(context, builder, signature.args, args, kind), align=4)
 
         return kind(block, row), emit
 
@@ -177,7 +177,7 @@ floats, bits = _filler(_FLOATS), _filler(_BITS)
 
 def _store(typing: Any, block: Any, row: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[2], _row(context, builder, signature, args, value), align=4)
+        builder.store(args[2], _row(context, builder, signature.args, args, value), align=4)
 
     return (types.none(block, row, value), emit) if value in (_FLOATS, _BITS) else None
 
@@ -193,17 +193,39 @@ def _where(typing: Any, mask: Any, yes: Any, no: Any) -> Any:
     return kind(mask, yes, no), emit
 
 
-def _gather(typing: Any, table: Any, indexes: Any) -> Any:
+def _gather(typing: Any, table: Any, block: Any, row: Any) -> Any:
+    """Plain loads, since the CPUs' own instructions for this are slower."""
+
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         data = context.make_array(table)(context, builder, args[0]).data
+        vector = _row(context, builder, signature.args[1:], args[1:], _BITS)
+        indexes = builder.bitcast(vector, ir.IntType(32).as_pointer())
         result = ir.Constant(_FLOATS.vector, ir.Undefined)
-        for lane in map(ir.IntType(32), range(LANES)):
-            index = builder.zext(builder.extract_element(args[1], lane), ir.IntType(64))
-            result = builder.insert_element(result, builder.load(builder.gep(data, [index])), lane)
+        for lane in range(LANES):
+            index = builder.zext(builder.load(cgutils.gep(builder, indexes, lane)), ir.IntType(64))
+            result = builder.insert_element(result, builder.load(builder.gep(data, [index])), ir.IntType(32)(lane))
         return result
 
-    return _FLOATS(table, indexes), emit
+    return _FLOATS(table, block, row), emit
 
 
-store, where, gather = intrinsic(_store), intrinsic(_where), intrinsic(_gather)
-"""`store(block, row, value)`; `where(mask, yes, no)`; `gather(table, indexes)`, which checks no index."""
+def _scratch(typing: Any, rows: Any) -> Any:
+    block = types.float32[:, ::1]
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        memory = cgutils.alloca_once(builder, ir.ArrayType(_FLOATS.vector, rows.literal_value))
+        array = context.make_array(block)(context, builder)
+        shape, strides = ([cgutils.intp_t(n) for n in pair] for pair in ((rows.literal_value, LANES), (4 * LANES, 4)))
+        data = builder.bitcast(memory, array.data.type)
+        context.populate_array(array, data=data, shape=shape, strides=strides, itemsize=4, meminfo=None)
+        return array._getvalue()
+
+    return (block(rows), emit) if isinstance(rows, types.IntegerLiteral) else None
+
+
+store, where = intrinsic(_store), intrinsic(_where)
+"""`store(block, row, value)` and `where(mask, yes, no)`."""
+gather = intrinsic(_gather)
+"""`gather(table, block, row)` looks up the `Bits` in that row. Nothing checks them."""
+scratch = intrinsic(prefer_literal=True)(_scratch)
+"""`scratch(CONSTANT)` is a block of so many rows that is not cleared, and lasts until the function returns."""

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from kheperad.batch import Array, aligned, blocks, columns, kernel
 from kheperad.errors import KheperaError
 from kheperad.lanes import load, store, where
-from kheperad.sim import body, sensors
+from kheperad.sim import body, camera, sensors
 from kheperad.sim.world import World
 
 BLACK, WHITE = 0.0, 1.0
@@ -46,7 +46,7 @@ def _sense(world: World, bodies: Array, what: int, out: Array) -> None:
         elif what == AMBIENT:
             sensors.ambient(world, bodies[block], out[block])
         elif what == PIXELS:
-            sensors.pixels(world, bodies[block], out[block], 0)
+            camera.pixels(world, bodies[block], out[block])
         else:
             for wheel in range(2):
                 store(out[block], wheel, body.measured(world, bodies[block], wheel))

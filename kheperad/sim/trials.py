@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from kheperad.batch import STEP, Array, inline, kernel
 from kheperad.fitness import SATURATED, Fitness
 from kheperad.lanes import LANES, Floats, any_lane, floats, load, maximum, minimum, store, where
-from kheperad.sim import body, sensors
+from kheperad.sim import body, camera, sensors
 from kheperad.sim.world import World
 
 Step = Callable[[Array, Array, Array, Array], None]
@@ -85,7 +85,7 @@ def sense(world: World, when: Schedule, robots: Array, inputs: Array, ledger: Ar
     """The robot drives on under its old command while the readings cross the wire."""
     if when.senses_proximity:
         sensors.proximity(world, robots, inputs)
-    sensors.pixels(world, robots, inputs, len(world.sensors))
+    camera.pixels(world, robots, inputs[len(world.sensors) :])
     body.advance(world, robots, when.delay_s)
     for wheel in range(2):
         store(ledger, SPEEDS + wheel, body.measured(world, robots, wheel))

@@ -55,6 +55,7 @@ class SpikingEncoding(Encoding):
             *(net.input == "laplace", self._first_neuron, self._neuron_rows),
             *(net.top_speed_mm_s / math.ceil(net.updates / 2), wiring.weight_step),
             *(net.plasticity > 0, math.exp(-1 / net.tau_plasticity), 2 * net.max_weight),
+            {"threshold", "tau_membrane", "tau_synapse", "delay"}.isdisjoint(net.evolved),
         )
         end = self._first_neuron + net.neurons * self._neuron_rows
         rows = np.zeros((end + self._learning_rows, len(genomes)), np.float32)

@@ -6,8 +6,13 @@ and takes out those that have just left the window. One update's spikes are bits
 neuron counts its inputs with one popcount per word and bit of weight. Weights that learn are floats instead.
 """
 
+from typing import NamedTuple
+
+import numpy as np
+
 from kheperad.batch import STEP, Array, inline, kernel, random_bits
 from kheperad.lanes import (
+    Bits,
     Floats,
     Mask,
     bits,
@@ -25,74 +30,91 @@ from kheperad.lanes import (
 
 # constants
 INPUTS, NEURONS, UPDATES, WINDOW, WORDS, PLANES, DELAY, DELAYS, LAPLACE, FIRST_NEURON, NEURON_ROWS = range(11)
-MM_S_PER_SPIKE, WEIGHT_STEP, LEARNS, TRACE_DECAY, HEAVIEST = range(11, 16)
+MM_S_PER_SPIKE, WEIGHT_STEP, LEARNS, TRACE_DECAY, HEAVIEST, ALIKE = range(11, 17)
 # rows of the state: these, then each receptor's chance, each update's spike words, and the neurons. If it
 # learns, a pair (spiked, trace) for each source follows.
 RANDOM, RING_SLOT, CHANCES = range(3)
 # rows of a neuron: these, then for each word its inhibitory synapses and each bit of their weights, and a ring
 # of its recent input. If it learns, a pair (weight, sign) for each source follows.
-SLOW, FAST, AFTER, COUNT, THRESHOLD, INHIBITORS, OWN_DELAY, RATE = range(8)
-SLOW_DECAY, FAST_DECAY, SLOW_TAIL, FAST_TAIL, AFTER_DECAY, AFTER_END, SYNAPSES = range(8, 15)
+SLOW, FAST, AFTER, THRESHOLD, INHIBITORS, OWN_DELAY, RATE = range(7)
+SLOW_DECAY, FAST_DECAY, SLOW_TAIL, FAST_TAIL, AFTER_DECAY, AFTER_END, SYNAPSES = range(7, 14)
 
+POWERS = np.array([pow(0x93D765DD, k + 1, 2**32) for k in range(32)], np.uint32)
+BIT = np.array([1 << k for k in range(32)], np.uint32)
 TINY = 1e-20
 """Keeps silent neurons' sums from decaying into denormal numbers, which some CPUs are very slow with."""
 
 
+class Layout(NamedTuple):
+    """How large things are, and where they are in the state."""
+
+    receptors: int
+    neurons: int
+    words: int
+    planes: int
+    first: int
+    stride: int
+    """From one neuron to the next."""
+    parameter_stride: int
+    """0 if all have the first one's parameters, which spares the cache."""
+    ring: int
+    """Within a neuron."""
+    window: int
+    traces: int
+
+
 @inline
 def set_chances(state: Array, inputs: Array, count: int, laplace: bool) -> None:
+    """Each as the highest of 2^32 random numbers that makes its receptor spike."""
     for k in range(count):
         value = load(inputs, k)
         if laplace:
             value = abs(value - (load(inputs, max(k - 1, 0)) + load(inputs, min(k + 1, count - 1))) * 0.5)
-        store(state, CHANCES + k, to_bits(value * 2.0**24))
-    store(state, CHANCES + count, bits(2**24))  # the bias receptor
+        store(state, CHANCES + k, where(value < 1.0, to_bits(value * 2.0**24) << 8, bits(2**32 - 1)))
 
 
 @inline
-def fire_receptors(state: Array, receptors: int, words: int, before: int, now: int) -> None:
-    """All receptors fit in the first word. One good random number starts a cheap sequence for them."""
-    random, spikes, bit = random_bits(state, RANDOM) | 1, bits(0), bits(1)
-    for k in range(receptors):
-        random *= 0x93D765DD
-        spikes = where((random >> 8) < load_bits(state, CHANCES + k), spikes | bit, spikes)
-        bit += bit
-    store(state, now, spikes & ~load_bits(state, before))
-    for word in range(1, words):
-        store(state, now + word, bits(0))
+def fire_receptors(state: Array, inputs: int) -> Bits:
+    """One good random number starts a cheap sequence of odd ones. The bias receptor, after the others, always fires."""
+    random, spikes = random_bits(state, RANDOM) | 1, bits(1 << inputs)
+    for first in range(0, inputs, 8):
+        for k in range(first, first + 8):  # they come in eights, and a loop of a known length is unrolled
+            spikes = where(random * POWERS[k] <= load_bits(state, CHANCES + k), spikes | BIT[k], spikes)
+    return spikes
 
 
 @inline
-def net_input(state: Array, neuron: int, words: int, planes: int, spikes: int) -> Floats:
+def net_input(state: Array, net: Layout, neuron: int, spikes: int) -> Floats:
     """Excitation less inhibition, in steps of weight. Flipping the inhibitory bits lets one popcount find both."""
     count = bits(0)
-    for word in range(words):
-        row = neuron + SYNAPSES + (1 + planes) * word
-        flipped = load_bits(state, spikes + word) ^ load_bits(state, row)
-        for plane in range(planes):
-            count += popcount(flipped & load_bits(state, row + 1 + plane)) << plane
+    for word in range(net.words):
+        row = neuron + SYNAPSES + (1 + net.planes) * word
+        flipped, part = load_bits(state, spikes + word) ^ load_bits(state, row), bits(0)
+        for plane in range(net.planes, 0, -1):
+            part += part + popcount(flipped & load_bits(state, row + plane))
+        count += part
     return to_floats(count) - load(state, neuron + INHIBITORS)
 
 
 @inline
-def learnt_input(state: Array, weights: int, traces: int, sources: int) -> Floats:
+def learnt_input(state: Array, net: Layout, neuron: int) -> Floats:
     total = floats(0.0)
-    for pair in range(0, 2 * sources, 2):
-        total += load(state, weights + pair) * load(state, traces + pair)
+    for pair in range(0, 2 * (net.receptors + net.neurons), 2):
+        total += load(state, neuron + net.ring + net.window + pair) * load(state, net.traces + pair)
     return total
 
 
 @inline
-def learn(constants: Array, state: Array, spikes: int, traces: int, receptors: int) -> None:
+def learn(constants: Array, state: Array, net: Layout, spikes: int) -> None:
     """A synapse grows when its target spikes after its source, and shrinks when it spikes before."""
-    neurons, stride = int(constants[NEURONS]), int(constants[NEURON_ROWS])
-    pairs = 2 * (receptors + neurons)
+    traces, pairs = net.traces, 2 * (net.receptors + net.neurons)
     for pair in range(0, pairs, 2):
         trace = maximum(load(state, traces + pair), load(state, traces + pair + 1))
         store(state, traces + pair + 1, where(trace > 1e-6, trace * constants[TRACE_DECAY], 0.0))
         store(state, traces + pair, to_floats((load_bits(state, spikes + (pair >> 6)) >> ((pair >> 1) & 31)) & 1))
-    for index in range(neurons):
-        neuron, own = int(constants[FIRST_NEURON]) + index * stride, traces + 2 * (receptors + index)
-        rate, weights = load(state, neuron + RATE), neuron + stride - pairs
+    for index in range(net.neurons):
+        neuron, own = net.first + index * net.stride, traces + 2 * (net.receptors + index)
+        rate, weights = load(state, neuron + RATE), neuron + net.ring + net.window
         growth, decline = rate * load(state, own), rate * load(state, own + 1)
         for pair in range(0, pairs, 2):
             sign = load(state, weights + pair + 1)
@@ -102,23 +124,18 @@ def learn(constants: Array, state: Array, spikes: int, traces: int, receptors: i
 
 
 @inline
-def fires(state: Array, neuron: int, arriving: Floats, leaving: Floats) -> Mask:
+def fires(state: Array, neuron: int, parameters: int, arriving: Floats, leaving: Floats) -> Mask:
     arriving += TINY
-    slow = (load(state, neuron + SLOW) + arriving) * load(state, neuron + SLOW_DECAY)
-    fast = (load(state, neuron + FAST) + arriving) * load(state, neuron + FAST_DECAY)
-    slow -= leaving * load(state, neuron + SLOW_TAIL)
-    fast -= leaving * load(state, neuron + FAST_TAIL)
-    after, decay = load(state, neuron + AFTER), load(state, neuron + AFTER_DECAY)
-    free = after < decay
-    spike = free & (slow - fast - after >= load(state, neuron + THRESHOLD))
+    slow = (load(state, neuron + SLOW) + arriving) * load(state, parameters + SLOW_DECAY)
+    fast = (load(state, neuron + FAST) + arriving) * load(state, parameters + FAST_DECAY)
+    slow -= leaving * load(state, parameters + SLOW_TAIL)
+    fast -= leaving * load(state, parameters + FAST_TAIL)
+    after, decay = load(state, neuron + AFTER), load(state, parameters + AFTER_DECAY)
+    spike = (after < decay) & (slow - fast - after >= load(state, parameters + THRESHOLD))
+    after = where(after > load(state, parameters + AFTER_END), after * decay, 0.0)
     store(state, neuron + SLOW, slow)
     store(state, neuron + FAST, fast)
-    store(
-        state,
-        neuron + AFTER,
-        where(spike, decay, where(after > load(state, neuron + AFTER_END), after * decay, 0.0)),
-    )
-    store(state, neuron + COUNT, load(state, neuron + COUNT) + where(spike, 1.0, 0.0))
+    store(state, neuron + AFTER, where(spike, decay, after))
     return spike
 
 
@@ -128,46 +145,71 @@ def earlier(slot: int, updates: int, window: int) -> int:
 
 
 @inline
+def delayed(state: Array, net: Layout, neuron: int, slot: int, shortest: int, delays: int) -> Floats:
+    """The input that has just come through the neuron's delay, which is one of so many from `shortest` on."""
+    arriving = load(state, neuron + net.ring + earlier(slot, shortest, net.window))
+    for longer in range(shortest + 1, shortest + delays):
+        own = load(state, neuron + OWN_DELAY) == longer
+        arriving = where(own, load(state, neuron + net.ring + earlier(slot, longer, net.window)), arriving)
+    return arriving
+
+
+@inline
+def layout(constants: Array, words: int, planes: int) -> Layout:
+    receptors, neurons, window = int(constants[INPUTS]) + 1, int(constants[NEURONS]), int(constants[WINDOW])
+    first, stride = int(constants[FIRST_NEURON]), int(constants[NEURON_ROWS])
+    parameter_stride, ring = 0 if constants[ALIKE] else stride, SYNAPSES + (1 + planes) * words
+    traces = first + neurons * stride
+    return Layout(receptors, neurons, words, planes, first, stride, parameter_stride, ring, window, traces)
+
+
+@inline
 def run_cycle(constants: Array, state: Array, words: int, planes: int, delays: int, learns: bool) -> None:
-    receptors, updates, window = int(constants[INPUTS]) + 1, int(constants[UPDATES]), int(constants[WINDOW])
-    first, stride, delay = int(constants[FIRST_NEURON]), int(constants[NEURON_ROWS]), int(constants[DELAY])
-    neurons, raster, slot = int(constants[NEURONS]), CHANCES + receptors, int(state[RING_SLOT, 0])
-    before, traces, weight_step = raster + (updates - 1) * words, first + neurons * stride, constants[WEIGHT_STEP]
+    net, delay, weight_step = layout(constants, words, planes), int(constants[DELAY]), constants[WEIGHT_STEP]
+    raster, slot, updates = CHANCES + net.receptors, int(state[RING_SLOT, 0]), int(constants[UPDATES])
+    before = raster + (updates - 1) * words
     for update in range(updates):
-        now = raster + update * words
-        fire_receptors(state, receptors, words, before, now)
-        for index in range(neurons):
-            neuron = first + index * stride
-            ring = neuron + SYNAPSES + (1 + planes) * words
-            leaving = load(state, ring + slot)
-            if learns:
-                store(state, ring + slot, learnt_input(state, ring + window, traces, receptors + neurons))
-            else:
-                store(state, ring + slot, net_input(state, neuron, words, planes, before) * weight_step)
-            arriving = load(state, ring + earlier(slot, delay, window))
-            for longer in range(delay + 1, delay + delays):
-                own = load(state, neuron + OWN_DELAY) == longer
-                arriving = where(own, load(state, ring + earlier(slot, longer, window)), arriving)
-            spike = fires(state, neuron, arriving, leaving)
-            row, bit = now + ((receptors + index) >> 5), bits(1 << ((receptors + index) & 31))
-            store(state, row, where(spike, load_bits(state, row) | bit, load_bits(state, row)))
+        now, neuron, parameters = raster + update * words, net.first, net.first
+        spikes = fire_receptors(state, net.receptors - 1) & ~load_bits(state, before)
+        for word in range(words):
+            for bit in range(0 if word else net.receptors, min(net.receptors + net.neurons - 32 * word, 32)):
+                fresh = (
+                    learnt_input(state, net, neuron) if learns else net_input(state, net, neuron, before) * weight_step
+                )
+                leaving = load(state, neuron + net.ring + slot)
+                store(state, neuron + net.ring + slot, fresh)
+                spike = fires(state, neuron, parameters, delayed(state, net, neuron, slot, delay, delays), leaving)
+                spikes = where(spike, spikes | BIT[bit & 31], spikes)
+                neuron, parameters = neuron + net.stride, parameters + net.parameter_stride
+            store(state, now + word, spikes)
+            spikes = bits(0)
         if learns:
-            learn(constants, state, now, traces, receptors)
-        before, slot = now, slot + 1 if slot + 1 < window else 0
+            learn(constants, state, net, now)
+        before, slot = now, slot + 1 if slot + 1 < net.window else 0
     store(state, RING_SLOT, floats(slot))
+
+
+@inline
+def drive(constants: Array, state: Array, wheels: Array) -> None:
+    """Each wheel has two neurons, forward and back, and its speed is the difference of their counts of spikes."""
+    receptors, words = int(constants[INPUTS]) + 1, int(constants[WORDS])
+    for wheel in range(2):
+        difference = bits(0)
+        for update in range(int(constants[UPDATES])):
+            pair = load_bits(state, CHANCES + receptors + update * words) >> (receptors + 2 * wheel)
+            difference += (pair & 1) - ((pair >> 1) & 1)
+        store(wheels, wheel, to_floats(difference) * constants[MM_S_PER_SPIKE])
 
 
 @kernel(STEP)
 def step(constants: Array, state: Array, inputs: Array, wheels: Array) -> None:
-    first, stride = int(constants[FIRST_NEURON]), int(constants[NEURON_ROWS])
     set_chances(state, inputs, int(constants[INPUTS]), constants[LAPLACE] > 0)
-    for index in range(int(constants[NEURONS])):
-        store(state, first + index * stride + COUNT, floats(0.0))
     words, planes, delays = int(constants[WORDS]), int(constants[PLANES]), int(constants[DELAYS])
-    if words * planes * delays == 1 and not constants[LEARNS]:
-        run_cycle(constants, state, 1, 1, 1, False)  # the paper's network, compiled apart so that the loops vanish
-    else:
+    # The plainer networks are compiled apart, so that their innermost loops vanish.
+    if planes * delays > 1 or constants[LEARNS]:
         run_cycle(constants, state, words, planes, delays, constants[LEARNS] > 0)
-    for wheel in range(2):
-        forward = first + 2 * wheel * stride + COUNT
-        store(wheels, wheel, (load(state, forward) - load(state, forward + stride)) * constants[MM_S_PER_SPIKE])
+    elif words > 1:
+        run_cycle(constants, state, words, 1, 1, False)
+    else:
+        run_cycle(constants, state, 1, 1, 1, False)
+    drive(constants, state, wheels)
