@@ -22,23 +22,28 @@ def fleet():
 
 
 def sweep():
+    """The cluster is fresh, and shares the two cores. It runs between two local sweeps, whose mean counts."""
     with Rig() as rig:
 
-        def timed(out, *flags, seeds=64):
+        def timed(out, *flags, seeds=88):
             began = time.perf_counter()
             words = "khepera-evolve", "sweep", "--preset", "proximity-explicit", "laplace-explicit", "--generations=200"
             rig.run(*words, f"--seeds={seeds}", f"--out={out}", *flags, timeout=900)
             return time.perf_counter() - began
 
         timed("warm", seeds=1)
-        one, two = timed("one", "--jobs=1"), timed("two", "--jobs=2")
+        one, before = timed("one", "--jobs=1"), timed("before", "--jobs=2")
         address, loopback = f"tcp://127.0.0.1:{(port := free_port())}", ("--host=127.0.0.1", "--no-dashboard")
         loopback += ("--dashboard-address=127.0.0.1:0",)
-        rig.spawn("dask", "scheduler", *loopback, f"--port={port}", **QUIET)
-        rig.spawn("dask", "worker", address, *loopback, "--nworkers=2", "--nthreads=1", **QUIET)
+        scheduler = rig.spawn("dask", "scheduler", *loopback, f"--port={port}", **QUIET)
+        workers = rig.spawn("dask", "worker", address, *loopback, "--nworkers=2", "--nthreads=1", **QUIET)
         time.sleep(6)
         dask = timed("dask", "--scheduler", address)
-    yield Figure("a sweep of 128 runs on two cores", two, "s")
+        for process in (workers, scheduler):
+            process.terminate()
+            process.wait()
+        two = (before + timed("after", "--jobs=2")) / 2
+    yield Figure("a sweep of 176 runs on two cores", two, "s")
     yield Figure("  times as fast as on one", one / two, at_least=1.8)
     yield Figure("  Dask with two workers adds", 100 * (dask / two - 1), "%", at_most=10)
 

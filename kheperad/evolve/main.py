@@ -79,12 +79,13 @@ def report(args: argparse.Namespace) -> None:
 
 
 def sweep(args: argparse.Namespace) -> None:
-    from kheperad.evolve import comparison, sweeps
+    from kheperad.evolve.pools import dask_pool, local_pool
 
-    cells = sweeps.cells_of(args.preset, choices(args.grid), args.seeds, changes_of(args))
-    outcomes = sweeps.sweep(
-        cells, args.out, jobs=args.jobs, scheduler=args.scheduler, say=evolve.PrintedProgress().note
-    )
+    with dask_pool(args.scheduler) if args.scheduler else contextlib.nullcontext(local_pool(args.jobs)) as pool:
+        from kheperad.evolve import comparison, sweeps
+
+        cells = sweeps.cells_of(args.preset, choices(args.grid), args.seeds, changes_of(args))
+        outcomes = sweeps.sweep(cells, args.out, pool, evolve.PrintedProgress().note)
     groups = comparison.compare(outcomes, args.out)
     heading = f"Champions on unseen trials: mean over {args.seeds} seeds (95% interval)."
     cli.show(

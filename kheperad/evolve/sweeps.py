@@ -1,14 +1,10 @@
 """Many runs: presets, times a grid of changes, times seeds. Each is stored as it ends, so a sweep resumes."""
 
-import concurrent.futures
 import contextlib
 import hashlib
 import itertools
-import multiprocessing
-import os
-import signal
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,10 +17,11 @@ from kheperad.errors import KheperaError
 from kheperad.evolve.directory import RunDirectory
 from kheperad.evolve.experiment import Experiment, load_experiment
 from kheperad.evolve.in_simulation import SimulatedScorer
+from kheperad.evolve.pools import Pool, local_pool
 from kheperad.evolve.run import Summary, evolve
 from kheperad.evolve.unseen import Assessment, assess
 from kheperad.files import write_whole
-from kheperad.processes import die_with_parent
+from kheperad.processes import keep_freed_memory
 from kheperad.settings import merged, nested
 
 FORMAT = 1
@@ -56,6 +53,7 @@ class Outcome(Struct, frozen=True):
 
 def run_cell(packed: bytes) -> bytes:
     """Bytes in and out, so that workers need share nothing with the caller but the release."""
+    keep_freed_memory()
     cell = msgspec.json.decode(packed, type=Cell)
     with tempfile.TemporaryDirectory() as folder:
         summary = evolve(cell.experiment, folder, cell.seed, name=Path(cell.preset).stem, jobs=1)
@@ -84,46 +82,6 @@ def cells_of(
     return list({(cell.preset, cell.name): cell for cell in cells}.values())  # a value given twice is one run
 
 
-def _leave_signals_to_parent() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    die_with_parent()
-
-
-def _locally(work: list[bytes], jobs: int | None) -> Iterator[bytes]:
-    """Forked, so that each process starts with the kernels loaded."""
-    jobs, fork = jobs or len(os.sched_getaffinity(0)), multiprocessing.get_context("fork")
-    pool = concurrent.futures.ProcessPoolExecutor(min(jobs, len(work)), fork, _leave_signals_to_parent)
-    others = set(multiprocessing.active_children())
-    try:
-        yield from (
-            future.result() for future in concurrent.futures.as_completed(pool.submit(run_cell, w) for w in work)
-        )
-    except concurrent.futures.BrokenExecutor as error:
-        raise KheperaError("a process of the sweep was killed. The same command goes on from here.") from error
-    finally:
-        for process in set(multiprocessing.active_children()) - others:
-            process.kill()  # or Ctrl+C would have to wait for whole runs
-        pool.shutdown(cancel_futures=True)
-
-
-def _on_dask(work: list[bytes], scheduler: str) -> Iterator[bytes]:
-    try:
-        import distributed
-    except ImportError as error:
-        raise KheperaError("--scheduler needs Dask: install kheperad with its extra `dask`.") from error
-    try:
-        client = distributed.Client(scheduler, timeout=10)
-    except (OSError, ValueError) as error:
-        raise KheperaError(f"{scheduler}: no Dask scheduler answers there: {error}") from error
-    with client:
-        try:
-            for future in distributed.as_completed(client.map(run_cell, work, pure=False)):
-                yield future.result()
-                future.release()
-        except (distributed.KilledWorker, concurrent.futures.CancelledError) as error:
-            raise KheperaError(f"{scheduler}: the cluster failed: {error}. The same command goes on.") from error
-
-
 def _stored(folder: Path, cell: Cell) -> Outcome | None:
     if not (file := folder / f"{cell.name}.json").exists():
         return None
@@ -137,12 +95,7 @@ def _stored(folder: Path, cell: Cell) -> Outcome | None:
 
 
 def sweep(
-    cells: Sequence[Cell],
-    out: str | Path,
-    *,
-    jobs: int | None = None,
-    scheduler: str | None = None,
-    say: Callable[[str], None] = lambda text: None,
+    cells: Sequence[Cell], out: str | Path, pool: Pool | None = None, say: Callable[[str], None] = lambda text: None
 ) -> list[Outcome]:
     """In the order of `cells`. Curves and champions stay in `out/runs`."""
     directory, folder = RunDirectory(out), Path(out, "runs")
@@ -152,9 +105,8 @@ def sweep(
     with directory.locked():
         missing = {cell.name: msgspec.json.encode(cell) for cell in cells if _stored(folder, cell) is None}
         work = list(missing.values())
-        finished = _on_dask(work, scheduler) if scheduler else _locally(work, jobs)
-        with contextlib.closing(finished):  # type: ignore[type-var]
-            for done, packed in enumerate(finished if work else (), len(cells) - len(work) + 1):
+        with contextlib.closing((pool or local_pool())(run_cell, work)) as finished:
+            for done, packed in enumerate(finished, len(cells) - len(work) + 1):
                 outcome = msgspec.json.decode(packed, type=Outcome)
                 if outcome.version != __version__:
                     raise KheperaError(f"a worker has kheperad {outcome.version}, and this is {__version__}.")
