@@ -1,6 +1,10 @@
 """Several robots, several cores, and Dask."""
 
+import contextlib
+import shutil
 import time
+
+import numpy as np
 
 from benchmarks.report import Figure
 from tests.rig import QUIET, Rig, free_port, until
@@ -21,31 +25,45 @@ def fleet():
     yield Figure("a generation on four virtual robots: times as fast as on one", took[1] / took[4], at_least=3.6)
 
 
-def sweep():
-    """The cluster is fresh, and shares the two cores. It runs between two local sweeps, whose mean counts."""
-    with Rig() as rig:
-
-        def timed(out, *flags, seeds=88):
-            began = time.perf_counter()
-            words = "khepera-evolve", "sweep", "--preset", "proximity-explicit", "laplace-explicit", "--generations=200"
-            rig.run(*words, f"--seeds={seeds}", f"--out={out}", *flags, timeout=900)
-            return time.perf_counter() - began
-
-        timed("warm", seeds=1)
-        one, before = timed("one", "--jobs=1"), timed("before", "--jobs=2")
-        address, loopback = f"tcp://127.0.0.1:{(port := free_port())}", ("--host=127.0.0.1", "--no-dashboard")
-        loopback += ("--dashboard-address=127.0.0.1:0",)
-        scheduler = rig.spawn("dask", "scheduler", *loopback, f"--port={port}", **QUIET)
-        workers = rig.spawn("dask", "worker", address, *loopback, "--nworkers=2", "--nthreads=1", **QUIET)
-        time.sleep(6)
-        dask = timed("dask", "--scheduler", address)
+@contextlib.contextmanager
+def cluster(rig):
+    address, loopback = f"tcp://127.0.0.1:{(port := free_port())}", ("--host=127.0.0.1", "--no-dashboard")
+    loopback += ("--dashboard-address=127.0.0.1:0",)
+    scheduler = rig.spawn("dask", "scheduler", *loopback, f"--port={port}", **QUIET)
+    workers = rig.spawn("dask", "worker", address, *loopback, "--nworkers=2", "--nthreads=1", **QUIET)
+    time.sleep(6)
+    try:
+        yield address
+    finally:
         for process in (workers, scheduler):
             process.terminate()
             process.wait()
-        two = (before + timed("after", "--jobs=2")) / 2
-    yield Figure("a sweep of 176 runs on two cores", two, "s")
-    yield Figure("  times as fast as on one", one / two, at_least=1.8)
-    yield Figure("  Dask with two workers adds", 100 * (dask / two - 1), "%", at_most=10)
+
+
+def sweep():
+    """Medians of three interleaved rounds. Each has a fresh cluster, whose scheduler shares the two cores."""
+    with Rig() as rig:
+
+        def timed(*flags, seeds=80):
+            shutil.rmtree(rig.folder / "out", ignore_errors=True)
+            began = time.perf_counter()
+            words = "khepera-evolve", "sweep", "--preset", "proximity-explicit", "laplace-explicit", "--generations=200"
+            rig.run(*words, f"--seeds={seeds}", "--out=out", *flags, timeout=900)
+            return time.perf_counter() - began
+
+        timed(seeds=1)
+        rounds = []
+        for _ in range(3):
+            local = timed("--jobs=1"), timed("--jobs=2")
+            with cluster(rig) as address:
+                rounds.append((*local, timed("--scheduler", address)))
+    one, two, dask = np.array(rounds).T
+    yield Figure("a sweep of 160 runs on two cores", np.median(two), "s")
+    yield Figure("  times as fast as on one", np.median(one / two), at_least=1.8)
+    added = 100 * (dask / two - 1)
+    yield Figure(
+        f"  Dask with two workers adds, {added.min():.0f}% to {added.max():.0f}%", np.median(added), "%", at_most=10
+    )
 
 
 BENCHMARKS = (fleet, sweep)

@@ -2,14 +2,18 @@
 
 import json
 import os
+import re
 import shutil
 import statistics
 import time
 from collections import defaultdict
 
 import llvmlite.binding
+import numba
 
 from benchmarks.report import PEAK, Figure
+from kheperad.sim import trials
+from kheperad_snn import kernel as snn
 from tests.rig import ROOT, Rig
 
 ROUNDS = 3
@@ -62,6 +66,18 @@ def without_avx512():
         yield from beside_enki(rig, ", no AVX-512", (None, None), "-mno-avx512f")
 
 
+def vectorised():
+    """Counts the floating-point arithmetic in each kernel's machine code, on x86. What is scalar sets up constants."""
+    for name, kernel in {"body, sensors and camera": trials.run, "spiking network": snn.step}.items():
+        (signature,) = kernel.nopython_signatures
+        fresh = numba.jit(signature, **kernel.targetoptions)(kernel.py_func)  # cached code cannot be inspected
+        found = re.findall(
+            r"^\s*v(?:add|sub|mul|div|sqrt|min|max)([ps])[sd]\s.*%([xyz])mm", fresh.inspect_asm(signature.args), re.M
+        )
+        wide = sum(packed == "p" and register != "x" for packed, register in found)
+        yield Figure(f"{name}: arithmetic instructions that work on 8 or 16 robots", 100 * wide / len(found), "%")
+
+
 def scaling():
     with Rig() as rig:
         evolve(rig, "proximity-explicit")
@@ -74,4 +90,4 @@ def scaling():
         yield Figure("memory for 5,000 generations less that for 500", more_memory - memory, "MB")
 
 
-BENCHMARKS = (throughput, without_avx512, scaling)
+BENCHMARKS = (throughput, without_avx512, vectorised, scaling)

@@ -103,6 +103,22 @@ def estop(rig, robot, daemon):
     return struck
 
 
+def reconnection_ms(fault):
+    """From the robot's return until it is stopped and the daemon is idle."""
+    delays = []
+    with Rig() as rig:
+        robot, daemon = rig.pair()
+        for _ in range(20):
+            daemon.drive(robot)
+            robot.inject(fault)
+            daemon.reaches("disconnected")
+            returned = any_moment()
+            robot.inject("plug", "calm")
+            assert daemon.reaches("idle") and robot.stopped()
+            delays.append(time.monotonic() - returned)
+    return max(delays) * 1e3
+
+
 FAULTS = {
     "SIGTERM, SIGINT or SIGHUP": (signalled(signal.SIGTERM, signal.SIGINT, signal.SIGHUP), 100),
     "SIGKILL to the group": (signalled(signal.SIGKILL), 300),
@@ -122,4 +138,9 @@ def stops():
         yield Figure(f"fault to stop, worst of {TRIES}: {name}", worst_ms(strike), "ms", at_most=limit_ms)
 
 
-BENCHMARKS = (stops,)
+def reconnection():
+    for name, fault in {"plugged in again": "unplug 600", "answers again": "silence 600"}.items():
+        yield Figure(f"robot {name}, until stopped and idle, worst of 20", reconnection_ms(fault), "ms", at_most=2000)
+
+
+BENCHMARKS = (stops, reconnection)

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from kheperad import registry
 from kheperad.api import Needs, Source
-from kheperad.batch import Array, Batch, aligned, blocks, columns, kernel
+from kheperad.batch import STEP, Array, Batch, aligned, blocks, columns, kernel
 from kheperad.errors import KheperaError
 from kheperad.fitness import FITNESS, RESET_LIMIT_S, RESET_S, Fitness
 from kheperad.lanes import LANES
@@ -53,6 +53,14 @@ def compiled(fitness: Fitness) -> Fitness:
 
 
 @functools.cache
+def _by_address(function: Any, signature: Any) -> Any:
+    """Given a kernel as an argument, numba looks up its address at each call, which takes longer than a cycle."""
+    pointer = numba.types.CompileResultWAP(function.get_compile_result(signature))
+    pointer._numba_type_ = numba.typeof(pointer)
+    return pointer
+
+
+@functools.cache
 def _threads(jobs: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(jobs - 1)
 
@@ -69,7 +77,7 @@ class Simulator:
         """There is one set of stripes for each of `paints`."""
         trial, line = conditions.trial, conditions.robot.line()
         self.conditions, self.needs, self.line, self.jobs = conditions, needs, line, jobs
-        self.score = compiled(fitness or FITNESS[trial.fitness])
+        self.score = _by_address(compiled(fitness or FITNESS[trial.fitness]), trials.SCORE)
         extremes = line.optics and not {"brightest", "darkest"}.isdisjoint(needs.sensors)
         self.pixels = tuple(range(line.optics.pixels)) if line.optics and extremes else needs.pixels
         setting = conditions.arena, conditions.physics, line.model, line.optics
@@ -133,7 +141,7 @@ class Epochs:
 
         def begin(part: slice) -> bool:
             state = robots[part], self.inputs[part], self.ledgers[part]
-            controller = reset.step, reset.constants, reset.state[part]
+            controller = _by_address(reset.step, STEP), reset.constants, reset.state[part]
             return trials.begin(sim.reset_world, sim.world, sim.schedule, *state, *controller)
 
         if not all(sim.in_parallel(begin, len(robots))):
@@ -145,7 +153,7 @@ class Epochs:
 
         def run(part: slice) -> None:
             state = self.robots[part], self.inputs[part], self.ledgers[part]
-            controller = batch.step, batch.constants, batch.state[part]
+            controller = _by_address(batch.step, STEP), batch.constants, batch.state[part]
             trials.run(sim.world, sim.schedule, *state, *controller, sim.score, self.sums[part], cycles, path[part])
 
         sim.in_parallel(run, len(self.robots))
