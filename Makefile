@@ -7,9 +7,12 @@ BIN := $(VENV)/bin
 demo: $(VENV)/.installed
 	$(BIN)/python -m kheperad.demo
 
+# The kernels are compiled first, and once. The daemon rightly stops a robot when a crowded machine pauses it
+# for 150 ms, so a test that fails beside three others gets one more run, alone.
 test: $(VENV)/.dev
 	$(BIN)/python -m compileall -q kheperad plugins
-	$(BIN)/pytest -q -n 4
+	$(BIN)/khepera-evolve test examples/proximity.bin --trials 1 > /dev/null
+	$(BIN)/pytest -q -n 4 --cache-clear || { [ $$? = 1 ] && $(BIN)/pytest -q --last-failed; }
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

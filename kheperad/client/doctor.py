@@ -53,7 +53,7 @@ def diagnose(port: str | None) -> Diagnosis:
         if port.startswith("sim://"):
             raise KheperaError("sim:// exists only inside a daemon. Start `khepera-sim --link PATH`, and name PATH.")
         with claim(port):
-            eventloop.run(_examine(port, diagnosis))
+            _search(port, diagnosis)
     except KheperaError as error:
         text, _, cure = str(error).partition(". ")
         diagnosis.findings.append(Finding("port", f"{text}.", cure or "Name a serial port.", fatal=True))
@@ -62,24 +62,29 @@ def diagnose(port: str | None) -> Diagnosis:
     return diagnosis
 
 
-async def _examine(port: str, diagnosis: Diagnosis) -> None:
+def _search(port: str, diagnosis: Diagnosis) -> None:
     bauds = KHEPERA.bauds[:1] if tcp_address(port) else KHEPERA.bauds  # a serial server sets the rate itself
-    for baud in bauds:
-        scheduler = Scheduler(KHEPERA, baud, 0.1, lambda kind: None)
-        await open_port(port, baud, KHEPERA.stop_bits, scheduler)  # every robot takes two stop bits
-        try:
-            if await insist(scheduler, _SPEEDS) is not None and (model := await identify(scheduler)):
-                line = Line(model, model.bauds[0] if tcp_address(port) else baud)
-                diagnosis.baud, diagnosis.model = line.baud, model.name
-                diagnosis.findings += [Finding("port", f"{port} is free, and you may use it.")]
-                diagnosis.findings += await _robot(port, scheduler, line)
-                return
-        finally:
-            if scheduler.transport:
-                scheduler.transport.abort()
-            await asyncio.sleep(0.05)  # it closes in a thread
-    cure = "Check the robot's power, its cable, and that its jumpers select a serial mode."
-    diagnosis.findings.append(Finding("robot", f"none answers at {', '.join(map(str, bauds))} baud.", cure, True))
+    # Each try has an event loop of its own, whose end waits for the thread that closes the port.
+    if not any(eventloop.run(_examine(port, baud, diagnosis)) for baud in bauds):
+        cure = "Check the robot's power, its cable, and that its jumpers select a serial mode."
+        diagnosis.findings.append(Finding("robot", f"none answers at {', '.join(map(str, bauds))} baud.", cure, True))
+
+
+async def _examine(port: str, baud: int, diagnosis: Diagnosis) -> bool:
+    """Whether a robot answers at this rate."""
+    scheduler = Scheduler(KHEPERA, baud, 0.1, lambda kind: None)
+    await open_port(port, baud, KHEPERA.stop_bits, scheduler)  # every robot takes two stop bits
+    try:
+        if await insist(scheduler, _SPEEDS) is None or not (model := await identify(scheduler)):
+            return False
+        line = Line(model, model.bauds[0] if tcp_address(port) else baud)
+        diagnosis.baud, diagnosis.model = line.baud, model.name
+        diagnosis.findings.append(Finding("port", f"{port} is free, and you may use it."))
+        diagnosis.findings += await _robot(port, scheduler, line)
+        return True
+    finally:
+        if scheduler.transport:
+            scheduler.transport.abort()
 
 
 async def _robot(port: str, scheduler: Scheduler, line: Line) -> list[Finding]:
