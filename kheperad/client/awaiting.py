@@ -34,7 +34,8 @@ class AsyncClient(calls.Methods):
 
     @contextlib.asynccontextmanager
     async def _sent(self, request: Request) -> AsyncIterator[tuple[asyncio.StreamReader, asyncio.StreamWriter]]:
-        reader, writer = await asyncio.open_unix_connection(sock=calls.connect(self._path), limit=MAX_MESSAGE_BYTES)
+        connection, self._path = calls.connect(self._path)
+        reader, writer = await asyncio.open_unix_connection(sock=connection, limit=MAX_MESSAGE_BYTES)
         try:
             writer.write(calls.encode(1, request))
             yield reader, writer

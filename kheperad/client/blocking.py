@@ -17,7 +17,7 @@ class Client(calls.Methods):
     """One connection, for one thread. Every failure is a `Refused`."""
 
     def __init__(self, socket: str | Path | None = None) -> None:
-        self._socket = calls.connect(socket)
+        self._socket, self.path = calls.connect(socket)
         self._received = bytearray()
         self._ids = itertools.count(calls.PING + 1)
 

@@ -90,7 +90,8 @@ def gone(how: str) -> Refused:
     return Refused("unreachable", f"the daemon {how}.")
 
 
-def connect(path: str | Path | None) -> socket.socket:
+def connect(path: str | Path | None) -> tuple[socket.socket, Path]:
+    """Also returns where the daemon was found. Whoever connects again must go there, and not to another robot's."""
     problems = []
     for candidate in [Path(path)] if path else paths.client_sockets():
         connection = socket.socket(socket.AF_UNIX)
@@ -104,5 +105,5 @@ def connect(path: str | Path | None) -> socket.socket:
             connection.close()
             problems.append(f"{candidate} ({error.strerror or error})")
         else:
-            return connection
+            return connection, candidate
     raise Refused("unreachable", f"no daemon at {' or '.join(problems)}. Start `kheperad`, or pass --socket.")

@@ -8,6 +8,7 @@ import signal
 import sys
 import time
 from collections.abc import Iterator
+from pathlib import Path
 
 from kheperad import cli
 from kheperad.client.blocking import Client
@@ -21,13 +22,15 @@ MOST_SHOWN = 20
 RETRY_S = 0.2
 
 
-def _frames(socket: str | None, give_up: float) -> Iterator[bytes]:
+def _frames(socket: Path, give_up: float) -> Iterator[bytes]:
     """A night's recording outlasts a restart of the daemon."""
-    while True:
+    for attempt in itertools.count():
         heard = False
         try:
             with Client(socket) as client:
                 for frame in client.watch_json():
+                    if attempt and time.monotonic() > give_up:  # after a gap, a count of frames is no measure of time
+                        return
                     heard = True
                     yield frame
         except Refused as error:
@@ -48,7 +51,7 @@ def record(args: argparse.Namespace) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with Client(args.socket) as client:
         period_s = client.status().robot.period_s
-    frames = _frames(args.socket, give_up=time.monotonic() + (args.seconds or math.inf))
+    frames = _frames(client.path, give_up=time.monotonic() + (args.seconds or math.inf))
     with recording_to(args.recording) as recorder, contextlib.suppress(KeyboardInterrupt):
         for frame in itertools.islice(frames, args.seconds and max(1, round(args.seconds / period_s))):
             recorder.add(frame)

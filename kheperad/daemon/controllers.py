@@ -4,10 +4,11 @@ import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 from msgspec.structs import replace
 
-from kheperad.api import Needs, Reading, Robot, Sensor, Source
+from kheperad.api import Needs, Reading, Sensor
 from kheperad.daemon.jobs import Build, Job, Restart, Result, Step
 from kheperad.daemon.workers import Worker
 from kheperad.errors import KheperaError
@@ -62,34 +63,50 @@ class Pilot(ABC):
         return thinking.result() if thinking.done() else None
 
 
-class Driver(Pilot):
-    _keyframe: Keyframe
+def fault_of(name: str, cause: str, traceback: str = "") -> Fault:
+    return Fault(cause if cause.startswith(f"{name}:") else f"{name}: {cause}", traceback)
 
-    def __init__(self, worker: Worker, slot: str, source: Source, line: Line, also: Sequence[Sensor]) -> None:
-        super().__init__(source.name, line.plan(Needs(), (), None))
-        self.worker, self.source = worker, source
-        self._slot, self._also = slot, also
+
+def _checked(name: str, result: Result) -> Result:
+    if result.error is not None:
+        raise fault_of(name, result.error, result.traceback)
+    return result
+
+
+def _planned(name: str, line: Line, needs: Needs, also: Sequence[Sensor], period_s: float | None) -> Plan:
+    try:
+        return line.plan(needs, also, period_s)
+    except KheperaError as error:
+        raise fault_of(name, str(error)) from error
+
+
+class Driver(Pilot):
+    """A plugin's controller, in a slot of a worker."""
+
+    def __init__(self, worker: Worker, build: Build, plan: Plan, also: Sequence[Sensor], warnings: list[str]) -> None:
+        super().__init__(build.source.name, plan)
+        self.worker, self.seed, self.warnings = worker, build.seed, warnings
+        self.steps = 0
+        self._slot, self._also = build.slot, also
+        repeated = build.source if len(build.source.data or b"") <= MOST_REPEATED_BYTES else None
+        self._keyframe = Keyframe(repeated, build.seed, build.robot, plan.needs, is_reset=build.slot == "reset")
         self._pending: asyncio.Future[Result] | None = None
         self._unanswered = self._keyframe_due = self._greeted = 0
-        self.steps = 0
-        self.warnings: list[str] = []
-        self.seed = 0
 
-    async def build(self, robot: Robot, line: Line, period_s: float | None, seed: int) -> None:
+    @classmethod
+    async def built(
+        cls, worker: Worker, build: Build, line: Line, also: Sequence[Sensor], period_s: float | None
+    ) -> Self:
         """Also takes a trial step, which finds plain mistakes and lets lazy code compile."""
-        built = await self._do(Build(self._slot, self.source, robot, seed))
-        repeated = self.source if len(self.source.data or b"") <= MOST_REPEATED_BYTES else None
-        self._keyframe = Keyframe(repeated, seed, robot, built.needs, is_reset=self._slot == "reset")
-        self.warnings = built.warnings
-        self.fit(line, period_s)
-        await self._do(Step(self._slot, Readings(line).blank(built.needs), telemetry=True, snapshot=True))
-        await self.restart(seed)
+        name = build.source.name
+        result = _checked(name, await worker.submit(build, BUILD_TIMEOUT_S))
+        driver = cls(worker, build, _planned(name, line, result.needs, also, period_s), also, result.warnings)
+        await driver._do(Step(build.slot, Readings(line).blank(result.needs), telemetry=True, snapshot=True))
+        await driver.restart(build.seed)
+        return driver
 
     def fit(self, line: Line, period_s: float | None) -> None:
-        try:
-            self.plan = line.plan(self._keyframe.needs, self._also, period_s)
-        except KheperaError as error:
-            raise self.fault(str(error)) from error
+        self.plan = _planned(self.name, line, self.plan.needs, self._also, period_s)
 
     async def restart(self, seed: int) -> None:
         await self._do(Restart(self._slot, seed))
@@ -102,7 +119,7 @@ class Driver(Pilot):
         if self._pending is not None:
             if not self._pending.done():
                 return None
-            self._checked(self._pending.result())
+            _checked(self.name, self._pending.result())
         if self.steps >= self._keyframe_due or self._greeted != audience.arrivals:
             frame.keyframe, self._greeted = replace(self._keyframe, seed=self.seed), audience.arrivals
             self._keyframe_due = self.steps + round(KEYFRAME_S / self._keyframe.robot.period_s)
@@ -116,19 +133,13 @@ class Driver(Pilot):
         """A late answer is never used."""
         if thinking.done():
             self._unanswered = 0
-            return self._checked(thinking.result())
+            return _checked(self.name, thinking.result())
         waited_s = (self._unanswered - 1) * self._keyframe.robot.period_s
         if self._unanswered >= MOST_UNANSWERED and waited_s >= self.patience_s:
-            raise self.fault(f"it missed {self._unanswered} ticks in a row. A step has to fit within its tick.")
+            raise fault_of(
+                self.name, f"it missed {self._unanswered} ticks in a row. A step has to fit within its tick."
+            )
         return None
 
-    def fault(self, cause: str, traceback: str = "") -> Fault:
-        return Fault(cause if cause.startswith(f"{self.name}:") else f"{self.name}: {cause}", traceback)
-
-    def _checked(self, result: Result) -> Result:
-        if result.error is not None:
-            raise self.fault(result.error, result.traceback)
-        return result
-
     async def _do(self, job: Job) -> Result:
-        return self._checked(await self.worker.submit(job, BUILD_TIMEOUT_S))
+        return _checked(self.name, await self.worker.submit(job, BUILD_TIMEOUT_S))

@@ -15,7 +15,7 @@ from kheperad import __version__
 from kheperad.api import Sensor, Source
 from kheperad.daemon.config import Config
 from kheperad.daemon.connection import Connection, OpenPort
-from kheperad.daemon.controllers import Driver, Fault
+from kheperad.daemon.controllers import Driver, Fault, fault_of
 from kheperad.daemon.devices import Devices
 from kheperad.daemon.evaluation import Evaluator
 from kheperad.daemon.lease import Lease, SpawnGuard
@@ -86,7 +86,7 @@ class Daemon:
         self.observers.append(self.devices.frame)
         self._steps = Steps(self.loop, self.states)
         self._workshop = Workshop(config, self.loop, self.connection, lambda: host.spawn_worker(self._worker_died))
-        self._most_steps: int | None = None
+        self._loaded: Load | None = None
         self._latch_lock = asyncio.Lock()
         self._evaluating: str | None = None
         self._operator_mark = ""
@@ -131,7 +131,7 @@ class Daemon:
                 self._refuse_if_evaluating()
                 self._refuse_unless_free(mark)
             self._workshop.hand_over(in_return=self.driver.worker if self.driver else None)
-            self.driver, self._most_steps = driver, request.steps
+            self.driver, self._loaded = driver, request
             log.info("loaded", controller=request.source.name, seed=driver.seed)
             if self.states.state is State.RUNNING:
                 await self._next_frame()  # the tick at work may still be using the old worker
@@ -146,11 +146,11 @@ class Daemon:
     async def start(self, request: Start) -> Status:
         self._refuse_if_evaluating()
         self._refuse_unless_free()
-        if self.driver is None:
+        if self._loaded is None:
             raise Refused("invalid", "no controller is loaded. Load one with `kheperactl load`.")
         if self.states.state is State.RUNNING:
             return await self.status()
-        return await self.load(Load(self.driver.source, start=True, seed=request.seed, steps=self._most_steps))
+        return await self.load(replace(self._loaded, start=True, seed=request.seed))
 
     async def finished(self) -> None:
         """Wait for a run of so many steps to end."""
@@ -247,8 +247,8 @@ class Daemon:
         return confirmed
 
     async def _drive(self) -> None:
-        assert self.driver is not None
-        while self._most_steps is None or self.driver.steps < self._most_steps:
+        assert self.driver and self._loaded  # a load may replace both between two ticks
+        while self._loaded.steps is None or self.driver.steps < self._loaded.steps:
             await self.loop.wake(moving=True)
             await self.loop.tick(self.driver)
             if self.config.stall_s and self.tally.stalled_s >= self.config.stall_s:
@@ -268,8 +268,7 @@ class Daemon:
 
     def _refuse_unless_free(self, mark: str | None = None, after_fault: bool = True) -> None:
         state = self.states.state
-        if state is State.ESTOPPED:
-            raise Refused("estopped", "the emergency stop is on. `kheperactl clear` lifts it.")
+        self.states.refuse_if_estopped()
         if mark is not None and self._operator_mark not in ("", mark):
             raise Refused("stopped", "an operator has stopped or taken over the robot.")
         if state is State.DISCONNECTED:
@@ -300,7 +299,7 @@ class Daemon:
     def _controller_name(self) -> str | None:
         if self.states.state is State.EVALUATING:
             return self._evaluating or STEPPING_CLIENT
-        return self.driver.source.name if self.driver else None
+        return self.driver.name if self.driver else None
 
     def _publish(self, frame: Frame) -> None:
         frame.state, frame.reason = self.states.state, self.states.reason
@@ -325,6 +324,8 @@ class Daemon:
     def _worker_died(self, worker: Worker, cause: str) -> None:
         log.warning("a worker ended", cause=cause)
         if self.driver and self.driver.worker is worker and self.states.state is State.RUNNING:
-            self.states.fault(self.driver.fault(cause))
+            self.states.fault(fault_of(self.driver.name, cause))
+        elif self._evaluating and self._workshop.uses(worker) and self.states.state is State.EVALUATING:
+            self.states.fault(fault_of(self._evaluating, cause))
         elif not self.states.state.moves and self.states.connected:
             self.states.reason = self.states.reason or f"an idle worker is gone and will be replaced: {cause}"

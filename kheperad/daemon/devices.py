@@ -58,8 +58,8 @@ class Devices:
             raise Refused("invalid", f"a {self._connection.line.model.title} takes no gripper turret.")
         moves = [] if request.arm is None else [gripper.move_arm(request.arm)]
         moves += [] if request.jaws is None else [gripper.move_jaws(request.jaws == "close")]
-        if moves and self._states.estopped:
-            raise Refused("estopped", "the emergency stop is on. `kheperactl clear` lifts it.")
+        if moves:
+            self._states.refuse_if_estopped()
         for move in moves:
             await self._ask(move, may_write=lambda: not self._states.estopped)
         reads = gripper.ARM, gripper.BARRIER, gripper.JAWS, gripper.RESISTIVITY

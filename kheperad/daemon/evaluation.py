@@ -66,12 +66,16 @@ class Evaluator:
         epochs = [await self._sound_epoch(seed + index) for index in range(self._request.epochs)]
         weights = [self._cycles(self._request.seconds) if epoch.given_up else epoch.cycles for epoch in epochs]
         fitness = fmean([epoch.fitness for epoch in epochs], weights)
-        name, robot_s = self._driver.source.name, self._ticks * robot.period_s
+        by_infrared = "proximity" in self._loop.motion_sensors
         return Evaluation(
-            *(fitness, epochs, self._request.fitness, name, seed, robot_s, robot.max_speed_mm_s),
-            "set-points, and zero when infrared shows contact"
-            if "proximity" in self._loop.motion_sensors
-            else "encoders",
+            fitness,
+            epochs,
+            function=self._request.fitness,
+            controller=self._driver.name,
+            seed=seed,
+            robot_s=self._ticks * robot.period_s,
+            max_speed_mm_s=robot.max_speed_mm_s,
+            speeds_from="set-points, and zero when infrared shows contact" if by_infrared else "encoders",
         )
 
     async def _sound_epoch(self, seed: int) -> Epoch:
@@ -124,7 +128,7 @@ class Evaluator:
         spin = Spin("a check of the wheels", self._reset.plan)
         for _ in range(self._cycles(self._stall_s)):
             await self._tick(spin)
-            if not self._stalled_s:
+            if self._stall.is_free:
                 return
         raise Fault(f"the robot could not turn on the spot for {self._stall_s:g} s. Free its wheels.", cause="stall")
 

@@ -19,6 +19,8 @@ from kheperad.protocol.command import Values
 from kheperad.protocol.plan import Plan, Read
 
 MISSES = 3
+ANSWER_BY = 0.85
+"""Of a period. The rest is for the motor command."""
 LAPSED = "the loop stalled, so the guardian stopped the robot. Check the host's load."
 
 Asked = list[tuple[Read, "asyncio.Future[Values | None]"]]
@@ -165,7 +167,8 @@ class Loop:
         if self._config.free_run:
             await thinking
         elif not thinking.done():
-            await asyncio.wait([thinking], timeout=self.ticker.deadline + self._config.period_s * 0.85 - self._clock())
+            answer_by = self.ticker.deadline + self._config.period_s * ANSWER_BY
+            await asyncio.wait([thinking], timeout=answer_by - self._clock())
         if result := pilot.answer(thinking):
             frame.answer, frame.telemetry = result.wheels, result.telemetry
             if frame.keyframe:

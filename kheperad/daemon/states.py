@@ -49,6 +49,10 @@ class States:
     def connected(self) -> bool:
         return self._state is not State.DISCONNECTED
 
+    def refuse_if_estopped(self) -> None:
+        if self.estopped:
+            raise Refused("estopped", "the emergency stop is on. `kheperactl clear` lifts it.")
+
     def move(self, state: State, activity: Activity) -> "asyncio.Future[Any]":
         """Let the motors turn. The future holds what the activity returns, or why it was cut short."""
         assert state.moves and self.connected and not self.estopped

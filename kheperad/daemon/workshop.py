@@ -11,6 +11,7 @@ from kheperad.api import Sensor, Source
 from kheperad.daemon.config import Config
 from kheperad.daemon.connection import Connection
 from kheperad.daemon.controllers import Driver, Fault
+from kheperad.daemon.jobs import Build
 from kheperad.daemon.loop import Loop
 from kheperad.daemon.workers import Worker
 from kheperad.messages import Refused
@@ -35,17 +36,19 @@ class Workshop:
     async def build(self, slot: str, source: Source, also: Sequence[Sensor], seed: int | None) -> Driver:
         """While it is `reserved`. `also` is what the loop reads besides the controller's own sensors."""
         assert self._spare is not None
-        driver = Driver(self._spare, slot, source, self._connection.line, also)
-        seed = secrets.randbits(32) if seed is None else seed
+        worker, robot, line = self._spare, self._loop.robot, self._connection.line
+        build = Build(slot, source, robot, secrets.randbits(32) if seed is None else seed)
         try:
-            await driver.build(self._loop.robot, self._connection.line, self._config.paced_period_s, seed)
+            return await Driver.built(worker, build, line, also, self._config.paced_period_s)
         except Fault as error:
             log.warning("controller refused", reason=str(error), traceback=error.traceback)
             raise Refused("invalid", str(error)) from error
         except asyncio.CancelledError:
-            driver.worker.close()  # it may be stuck in that very build
+            worker.close()  # it may be stuck in that very build
             raise
-        return driver
+
+    def uses(self, worker: Worker) -> bool:
+        return worker is self._spare
 
     def hand_over(self, in_return: Worker | None) -> None:
         """What was just built keeps its worker, and another becomes the spare."""

@@ -112,4 +112,10 @@ class RunDirectory:
         return sorted(whole, key=lambda result: (-result.fitness, result.individual))
 
     def best(self) -> Source | None:
-        return Source(str(self.best_file), read_bytes(self.best_file)) if self.best_file.exists() else None
+        """None until the run has ended. One that is being made longer still holds its earlier champion."""
+        try:
+            ended = msgspec.json.decode(self.summary_file.read_bytes(), type=dict[str, Any]).get("generations")
+        except (OSError, msgspec.DecodeError):
+            return None
+        current = ended == self.settings().generations and self.best_file.exists()
+        return Source(str(self.best_file), read_bytes(self.best_file)) if current else None

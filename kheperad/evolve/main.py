@@ -82,7 +82,7 @@ def sweep(args: argparse.Namespace) -> None:
     from kheperad.evolve.pools import dask_pool, local_pool
 
     with dask_pool(args.scheduler) if args.scheduler else contextlib.nullcontext(local_pool(args.jobs)) as pool:
-        from kheperad.evolve import comparison, sweeps
+        from kheperad.evolve import comparison, sweeps  # only now, so that a cluster's workers load theirs meanwhile
 
         cells = sweeps.cells_of(args.preset, choices(args.grid), args.seeds, changes_of(args))
         outcomes = sweeps.sweep(cells, args.out, pool, evolve.PrintedProgress().note)
@@ -97,7 +97,11 @@ def table1(args: argparse.Namespace) -> None:
     from kheperad.evolve.table1 import as_markdown, table1
 
     rows = table1(args.seeds, changes_of(args), args.jobs)
-    cli.show(args, rows, f"Generation 12: median (quartiles) over {args.seeds} seeds.\n\n{as_markdown(rows)}")
+    cli.show(
+        args,
+        rows,
+        f"Generation {rows[0].generations}: median (quartiles) over {args.seeds} seeds.\n\n{as_markdown(rows)}",
+    )
 
 
 def add_changes(parser: cli.Parser) -> None:

@@ -9,16 +9,29 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from kheperad import registry
+from kheperad.api import Robot
 from kheperad.client import AsyncClient, Client, Evaluation, Refused, Source
 from kheperad.errors import KheperaError
 from kheperad.evolve.experiment import Experiment
 from kheperad.evolve.genetic import Genomes, as_text
-from kheperad.evolve.scoring import Deliver, Result, Round
+from kheperad.evolve.scoring import Deliver, NoRobotLeft, Result, Round
 from kheperad.fitness import Fitness, normalised
 from kheperad.messages import MAX_TRACED_CYCLES
-from kheperad.sim.conditions import Stream, stream
+from kheperad.sim.conditions import Stream, Trial, stream
 
 RETRY_S = 0.5
+
+
+def _misfit(robot: Robot, trial: Trial) -> str | None:
+    """What would make this robot's fitness another than the experiment's."""
+    if robot.period_s != trial.period_s:
+        return f"its period is {robot.period_s:g} s, which is not trial.period_s."
+    if robot.max_speed_mm_s < trial.top_speed_mm_s:
+        return (
+            f"its speed is capped at {robot.max_speed_mm_s:g} mm/s, which would lower every fitness. "
+            "Raise the daemon's max_speed_mm_s, or lower trial.top_speed_mm_s."
+        )
+    return None
 
 
 def check_robots(experiment: Experiment, sockets: Sequence[str]) -> None:
@@ -31,13 +44,9 @@ def check_robots(experiment: Experiment, sockets: Sequence[str]) -> None:
         try:
             if status.connected:
                 registry.build(sample, status.robot, 0)
-            if status.robot.period_s != experiment.trial.period_s:
-                raise KheperaError(f"its period is {status.robot.period_s:g} s, which is not trial.period_s.")
-            if (cap := status.robot.max_speed_mm_s) < experiment.trial.top_speed_mm_s:
-                raise KheperaError(
-                    f"its speed is capped at {cap:g} mm/s, which would lower every fitness. "
-                    "Raise the daemon's max_speed_mm_s, or lower trial.top_speed_mm_s."
-                )
+            registry.build(Source(experiment.trial.reset), status.robot, 0)
+            if misfit := _misfit(status.robot, experiment.trial):
+                raise KheperaError(misfit)
         except KheperaError as error:
             raise KheperaError(f"{socket}: {error}") from error
 
@@ -66,6 +75,8 @@ class RobotScorer:
 
     def score(self, round_: Round, genomes: Genomes, wanted: Sequence[int], deliver: Deliver) -> None:
         """In shuffled order, so that drift in the robot or the light favours no part of the population."""
+        if not self._robots:
+            raise NoRobotLeft("every robot has been stopped or has failed, and is not moved again.")
         order = stream(self._seed, Stream.ORDER, *round_.key).permutation(len(genomes)).tolist()
         seeds = stream(self._seed, Stream.TRIALS, *round_.key).integers(2**32, size=len(genomes)).tolist()
         unscored = set(wanted)
@@ -101,7 +112,7 @@ class RobotScorer:
         if not error.retry:
             self._robots.remove(robot)
             if not self._robots:
-                raise KheperaError(f"{robot.socket}: {error} `khepera-evolve resume` goes on from here.") from error
+                raise NoRobotLeft(f"{robot.socket}: {error}") from error
             self._say(f"{robot.socket}: {error} The run goes on without it.")
             return False
         if str(error) != robot.trouble:
@@ -111,8 +122,11 @@ class RobotScorer:
         return True
 
     async def _score_one(self, robot: _Robot, round_: Round, row: int, genome: Genomes, seed: int) -> Result:
+        status = await robot.client.status()  # each time, since a daemon may come back with another config
+        if misfit := _misfit(status.robot, self._trial):
+            raise Refused("invalid", misfit)
         if robot.operator_mark is None:
-            robot.operator_mark = (await robot.client.status()).operator_mark
+            robot.operator_mark = status.operator_mark
         source = Source(f"generation {round_.generation}, {round_.purpose} {row}", self._encoding.file(genome[0], {}))
         at_once = 1 if self._fitness else round_.epochs  # the daemon's trace has a limited length
         evaluations = [

@@ -32,11 +32,14 @@ class Generation(Struct, frozen=True):
     ) -> Self:
         rates = [result.collisions_per_minute for result in results if result.collisions_per_minute is not None]
         return cls(
-            *(number, round(float(fitness.mean()), 6), float(fitness.max()), float(fitness.min())),
-            reference.fitness if reference else None,
-            round(sum(rates) / len(rates), 3) if rates else None,
-            round(robot_s, 1),
-            min((result.battery for result in results if result.battery is not None), default=None),
+            generation=number,
+            mean=round(float(fitness.mean()), 6),
+            best=float(fitness.max()),
+            worst=float(fitness.min()),
+            reference=reference.fitness if reference else None,
+            collisions_per_minute=round(sum(rates) / len(rates), 3) if rates else None,
+            robot_s=round(robot_s, 1),
+            battery=min((result.battery for result in results if result.battery is not None), default=None),
         )
 
 

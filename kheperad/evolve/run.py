@@ -28,7 +28,7 @@ from kheperad.evolve.journal import Journal
 from kheperad.evolve.judge import make_scorer
 from kheperad.evolve.optimisers import OPTIMISERS
 from kheperad.evolve.progress import Generation, Progress
-from kheperad.evolve.scoring import Result, Round
+from kheperad.evolve.scoring import NoRobotLeft, Result, Round
 from kheperad.files import write_whole
 from kheperad.fitness import FITNESS, Fitness
 
@@ -67,8 +67,14 @@ def evolve(
     directory.refuse_if_occupied()
     tables = experiment.tables()
     settings = Settings(
-        *(FORMAT, __version__, name, secrets.randbits(32) if seed is None else seed),
-        *(tables["search"].pop("generations"), tables, _absolute(sockets), _name_of(fitness)),
+        format=FORMAT,
+        version=__version__,
+        name=name,
+        seed=secrets.randbits(32) if seed is None else seed,
+        generations=tables["search"].pop("generations"),
+        experiment=tables,
+        sockets=_absolute(sockets),
+        fitness_function=_name_of(fitness),
         first_population=_inherited(RunDirectory(start_from), experiment) if start_from else None,
         reference=as_text(encoding.genome(reference)[None])[0] if reference else None,
     )
@@ -156,8 +162,15 @@ class _Run:
             last, contenders = self._generations(table)
             champion, retest = self._champion(contenders)
         summary = Summary(
-            *(settings.name, settings.seed, settings.generations, last.mean, last.best),
-            *(retest, self._retest_epochs, round(self._robot_s, 1), not settings.sockets),
+            name=settings.name,
+            seed=settings.seed,
+            generations=settings.generations,
+            mean=last.mean,
+            best=last.best,
+            retest=retest,
+            retest_epochs=self._retest_epochs,
+            robot_s=round(self._robot_s, 1),
+            simulated=not settings.sockets,
         )
         origin = {
             "run": f"{settings.name}, seed {settings.seed}, {settings.generations} generations, "
@@ -228,7 +241,10 @@ class _Run:
             self._progress.scored(fresh, len(results), len(rows))
 
         if wanted := [row for row in rows if row not in results]:
-            self._scorer.score(round_, genomes, wanted, deliver)
+            try:
+                self._scorer.score(round_, genomes, wanted, deliver)
+            except NoRobotLeft as error:
+                raise KheperaError(f"{error} `khepera-evolve resume` goes on from here.") from error
         ordered = [results[row] for row in rows]
         self._robot_s += sum(result.robot_s for result in ordered)
         return ordered

@@ -6,9 +6,20 @@ from typing import Literal, Protocol, get_args
 
 from msgspec import Struct
 
+from kheperad.errors import KheperaError
 from kheperad.evolve.genetic import Genomes
 
 Purpose = Literal["search", "reference", "finalist", "champion"]
+_PURPOSES = get_args(Purpose)
+
+
+class NoRobotLeft(KheperaError):
+    """The last one was stopped by an operator, or cannot go on by itself."""
+
+
+def _key(of: "Round | Result") -> tuple[int, int, int]:
+    """Rounds happen in the order of their keys, and each draws its luck from its key."""
+    return of.generation, _PURPOSES.index(of.purpose), of.heat
 
 
 @dataclass(frozen=True)
@@ -24,8 +35,7 @@ class Round:
 
     @property
     def key(self) -> tuple[int, int, int]:
-        """Rounds happen in the order of their keys, and each draws its luck from its key."""
-        return self.generation, get_args(Purpose).index(self.purpose), self.heat
+        return _key(self)
 
 
 class Result(Struct, omit_defaults=True, gc=False):
@@ -49,7 +59,7 @@ class Result(Struct, omit_defaults=True, gc=False):
 
     @property
     def key(self) -> tuple[int, int, int]:
-        return self.generation, get_args(Purpose).index(self.purpose), self.heat
+        return _key(self)
 
 
 Deliver = Callable[[list[Result]], None]

@@ -34,6 +34,7 @@ class Spread(Struct, frozen=True):
 
 class Row(Struct, frozen=True):
     preset: str
+    generations: int
     paper_mean: float
     paper_best: float
     mean: Spread
@@ -48,7 +49,7 @@ def table1(seeds: int, changes: Mapping[str, Any], jobs: int | None) -> list[Row
             experiment = load_experiment(preset, changes=changes)
             runs = [evolve(experiment, Path(folder, f"{preset}{s}"), s, jobs=jobs) for s in range(1, seeds + 1)]
             spreads = np.percentile([(run.mean, run.best, run.retest) for run in runs], [50, 25, 75], axis=0).T
-            rows.append(Row(preset, *paper, *(Spread(*spread) for spread in spreads.tolist())))
+            rows.append(Row(preset, runs[0].generations, *paper, *(Spread(*spread) for spread in spreads.tolist())))
     return rows
 
 

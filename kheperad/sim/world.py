@@ -14,7 +14,7 @@ from kheperad.errors import KheperaError
 from kheperad.protocol.model import Model
 from kheperad.protocol.models import KHEPERA
 from kheperad.protocol.readings import khepera_ring
-from kheperad.sim.arena import ALONG, LENGTH, STRIPE_MARGIN_MM, Arena
+from kheperad.sim.arena import ALONG, LENGTH, STRIPE_MARGIN_MM, Arena, Lamp
 
 MAX_PAINTED_MM = 2**24
 """Sums of white millimetres are exact in float32 up to here."""
@@ -113,25 +113,35 @@ def make_world(
     if model is not KHEPERA:
         gains, floors = (float(np.mean(gains)),) * len(angles), (float(np.mean(floors)),) * len(angles)
     sensors = np.column_stack([np.cos(angles), np.sin(angles), gains, floors])
-    lamp = (*arena.lamp.centre_mm, arena.lamp.reach_mm) if arena.lamp else (0.0, 0.0, 0.0)
-    scalars = (
-        *(painted_mm, arena.width_mm, arena.height_mm),
-        *(model.diameter_mm / 2, model.wheelbase_mm, model.speed_unit_mm_s, model.speed_limit),
-        *(physics.lag_s, physics.speed_noise),
-        *(model.proximity_max, infrared.reach_mm * stretch, 1 / (infrared.knee_mm * stretch)),
-        *(
-            infrared.beam * KHEPERA.diameter_mm / 2 * stretch,
-            infrared.noise,
-            infrared.floor_noise,
-            physics.sensor_noise,
-        ),
-        2 * math.tan(math.radians(optics.blur_deg / 2)) if optics else 0,
-        *lamp,
-    )
+    if as_khepera:
+        sensors = sensors[list(khepera_ring(model.bearings_deg))]
+    lamp = arena.lamp or Lamp((0, 0), reach_mm=0)
+    scalars = {
+        "painted_mm": painted_mm,
+        "width_mm": arena.width_mm,
+        "height_mm": arena.height_mm,
+        "radius_mm": model.diameter_mm / 2,
+        "wheelbase_mm": model.wheelbase_mm,
+        "speed_unit_mm_s": model.speed_unit_mm_s,
+        "speed_limit": model.speed_limit,
+        "lag_s": physics.lag_s,
+        "speed_noise": physics.speed_noise,
+        "proximity_max": model.proximity_max,
+        "reach_mm": infrared.reach_mm * stretch,
+        "per_knee_mm": 1 / (infrared.knee_mm * stretch),
+        "beam_mm": infrared.beam * KHEPERA.diameter_mm / 2 * stretch,
+        "noise": infrared.noise,
+        "floor_noise": infrared.floor_noise,
+        "sensor_noise": physics.sensor_noise,
+        "blur": 2 * math.tan(math.radians(optics.blur_deg / 2)) if optics else 0,
+        "lamp_x": lamp.centre_mm[0],
+        "lamp_y": lamp.centre_mm[1],
+        "lamp_reach_mm": lamp.reach_mm,
+    }
     return World(
         segments,
-        np.ascontiguousarray(sensors[list(khepera_ring(model.bearings_deg))] if as_khepera else sensors, np.float32),
+        np.ascontiguousarray(sensors, np.float32),
         np.ascontiguousarray(np.column_stack([np.cos(bearings), np.sin(bearings)]), np.float32),
         np.cumsum(np.concatenate([[False], *white]), dtype=np.float32),
-        *map(float, scalars),
+        **{name: float(value) for name, value in scalars.items()},  # the kernels are compiled for floats
     )

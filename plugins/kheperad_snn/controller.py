@@ -49,20 +49,31 @@ class SpikingEncoding(Encoding):
 
     def batch(self, genomes: NDArray[np.uint8], seeds: NDArray[np.uint32]) -> Batch:
         net, wiring = self.network, decode(self.network, genomes)
-        constants = (
-            *(net.inputs, net.neurons, net.updates, net.window, self.words, net.weight_bits),
-            *((0, DELAYS) if "delay" in net.evolved else (net.delay, 1)),
-            *(net.input == "laplace", self._first_neuron, self._neuron_rows),
-            *(net.top_speed_mm_s / math.ceil(net.updates / 2), wiring.weight_step),
-            *(net.plasticity > 0, math.exp(-1 / net.tau_plasticity), 2 * net.max_weight),
-            {"threshold", "tau_membrane", "tau_synapse", "delay"}.isdisjoint(net.evolved),
-        )
+        constants = {
+            kernel.INPUTS: net.inputs,
+            kernel.NEURONS: net.neurons,
+            kernel.UPDATES: net.updates,
+            kernel.WINDOW: net.window,
+            kernel.WORDS: self.words,
+            kernel.PLANES: net.weight_bits,
+            kernel.DELAY: 0 if "delay" in net.evolved else net.delay,
+            kernel.DELAYS: DELAYS if "delay" in net.evolved else 1,
+            kernel.LAPLACE: net.input == "laplace",
+            kernel.FIRST_NEURON: self._first_neuron,
+            kernel.NEURON_ROWS: self._neuron_rows,
+            kernel.MM_S_PER_SPIKE: net.top_speed_mm_s / math.ceil(net.updates / 2),
+            kernel.WEIGHT_STEP: wiring.weight_step,
+            kernel.LEARNS: net.plasticity > 0,
+            kernel.TRACE_DECAY: math.exp(-1 / net.tau_plasticity),
+            kernel.HEAVIEST: 2 * net.max_weight,
+            kernel.ALIKE: set(net.evolved) <= {"plasticity"},
+        }
         end = self._first_neuron + net.neurons * self._neuron_rows
         rows = np.zeros((end + self._learning_rows, len(genomes)), np.float32)
         self._fill(rows[self._first_neuron : end].reshape(net.neurons, self._neuron_rows, -1).T, wiring)
         state = blocks(rows, repeats=len(seeds) // len(genomes))
         state[:, kernel.RANDOM] = blocks(seeds.view(np.float32)[None])[:, 0]
-        return Batch(kernel.step, np.array(constants, np.float32), state)
+        return Batch(kernel.step, np.array([constants[k] for k in sorted(constants)], np.float32), state)
 
     def _fill(self, neurons: NDArray[np.float32], wiring: Wiring) -> None:
         """`neurons` is (individual, row, neuron)."""

@@ -21,8 +21,7 @@ def describe(genome: Genome) -> str:
             f"n{neuron} ({role}): threshold {wiring.threshold[0, neuron]:.3g}, time constants "
             f"{wiring.tau_membrane[0, neuron]:.3g} and {wiring.tau_synapse[0, neuron]:.3g}, "
             f"delay {wiring.delay[0, neuron]:g}"
-            + f", plasticity {wiring.plasticity[0, neuron]:.3g}"
-            * (network.plasticity > 0),
+            + (f", plasticity {wiring.plasticity[0, neuron]:.3g}" if network.plasticity else ""),
         ]
         for verb, sign in (("excited by  ", 1), ("inhibited by", -1)):
             sources = [

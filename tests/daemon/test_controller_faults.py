@@ -22,6 +22,12 @@ def test_a_failing_controller_stops_the_robot_and_the_next_load_works(rig, misde
     daemon.drive(robot)
 
 
+def test_a_controller_that_hangs_in_an_evaluation_is_stopped_without_waiting_for_a_tick(rig):
+    robot, daemon = rig.pair(period_s=1)
+    assert "no answer" in str(refusal(daemon.client().evaluate, scripted(left=16, right=-16, misdeed="hang", at=2)))
+    assert until(robot.stopped) and robot.requests().count("D,2,-2") == 1
+
+
 def test_pushing_a_wall_ends_in_a_stop_after_ten_seconds(rig):
     robot, daemon = rig.pair("--lockstep", "--pose", "472,300,0")
     daemon.client().load(scripted(left=40, right=40), start=True)

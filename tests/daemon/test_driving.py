@@ -8,7 +8,8 @@ import sys
 
 import pytest
 
-from kheperad.client import AsyncClient, Source
+from kheperad import paths
+from kheperad.client import AsyncClient, Refused, Source
 from tests.rig import NO_NOISE, refusal, scripted, system_program, until
 
 GENOME = "10001110010000 11110000000000 11110000010000 10001110000000"
@@ -119,6 +120,16 @@ async def test_the_async_client_does_the_same(rig):
         if frame.speeds_mm_s and frame.speeds_mm_s[0] > 0:
             break
     assert (await client.stop()).state == "idle"
+
+
+async def test_a_client_stays_with_the_daemon_that_it_found(rig, monkeypatch):
+    first, second = (rig.daemon("sim://", name=name) for name in ("first", "second"))
+    monkeypatch.setattr(paths, "client_sockets", lambda: [first.socket, second.socket])
+    await (client := AsyncClient()).status()
+    first.process.terminate()
+    first.process.wait()
+    with pytest.raises(Refused, match="no daemon"):
+        await client.status()
 
 
 def test_socat_is_a_client(rig):

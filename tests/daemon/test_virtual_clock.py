@@ -81,8 +81,9 @@ async def test_every_step_is_driven_even_if_it_comes_a_tick_late(bench):
 
 
 @virtually
-async def test_jammed_wheels_end_an_evaluation_and_are_not_scored(bench):
-    bench.board.body.speeds = lambda: [0, 0]
+async def test_a_jammed_wheel_ends_an_evaluation_and_is_not_scored(bench):
+    left_and_right = bench.board.body.speeds
+    bench.board.body.speeds = lambda: [left_and_right()[0], 0]
     with pytest.raises(Refused, match="could not turn on the spot for 10 s") as refusal:
         await bench.daemon.evaluate(Evaluate(driving(80, 80), 1, 3))
     await bench.daemon.states.settled.wait()

@@ -3,7 +3,8 @@ import subprocess
 
 import pytest
 
-from kheperad.evolve import evolve, load_experiment
+from kheperad.errors import KheperaError
+from kheperad.evolve import Judge, evolve, load_experiment
 from tests.evolve.test_runs import rows
 from tests.rig import until
 
@@ -95,6 +96,11 @@ def test_a_speed_cap_that_would_lower_fitness_is_refused_and_the_experiments_res
     robot, daemon = rig.pair("--lockstep", max_speed_mm_s=48)
     words = "khepera-evolve", "run", "--preset=proximity-explicit", "--out=run", "--socket", daemon.socket
     assert "capped at 48 mm/s" in rig.run(*words, ok=False).stderr
+    assert "Did you mean" in rig.run(*words, "--set=trial.reset=braitenburg", ok=False).stderr
+    judge = Judge(load_experiment("proximity-explicit"), sockets=[daemon.socket])
+    for cause in ("capped at 48 mm/s", "not moved again"):
+        with pytest.raises(KheperaError, match=cause):
+            judge.score([0] * judge.bits)
     rig.run(*words, *LONGER, "--set=trial.top_speed_mm_s=48", "--set=trial.seconds=0.2", "--set=trial.reset=scripted")
     assert next(exchange["motors"] for exchange in robot.exchanges if any(exchange["motors"])) == [5, -5]
 
