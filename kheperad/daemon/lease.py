@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import math
 import socket
 import subprocess
 import sys
@@ -12,6 +13,8 @@ from kheperad.daemon import guardian
 from kheperad.processes import take_realtime
 
 RENEW_S = 0.05
+EARLY_S = 0.01
+"""Renewals keep to a grid that is this much ahead of the first tick, so that they never drift into a deadline."""
 
 
 class Guard(Protocol):
@@ -83,7 +86,7 @@ class Lease:
         """Keep renewing for so long. Each tick that may turn a motor calls this first."""
         self._good_until = self._loop.time() + seconds
         if self._timer is None:
-            self._renew()
+            self._renew(self._loop.time() - EARLY_S)
 
     def release(self) -> None:
         """The robot has confirmed a stop."""
@@ -97,13 +100,14 @@ class Lease:
         """Whether the guardian may have stopped the robot. If so, it has to stay stopped."""
         return self._timer is not None and self._loop.time() - self._renewed > guardian.LEASE_S - 0.005
 
-    def _renew(self) -> None:
+    def _renew(self, due: float) -> None:
         if self.lapsed:
             self._on_lapse()
         elif self._loop.time() < self._good_until:
             self._renewed = self._loop.time()
             self._guard.send(guardian.RENEW)
-        self._timer = self._loop.call_later(RENEW_S, self._renew)
+        due += RENEW_S * max(1, math.ceil((self._loop.time() - due) / RENEW_S))
+        self._timer = self._loop.call_at(due, self._renew, due)
 
     def _heard(self, message: bytes) -> None:
         if message == guardian.FIRED:
