@@ -9,6 +9,12 @@ import numpy as np
 from benchmarks.report import Figure
 from tests.rig import QUIET, Rig, free_port, until
 
+AS_DOCUMENTED = {
+    "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
+    "DASK_DISTRIBUTED__ADMIN__TICK__INTERVAL": "1s",
+    "DASK_DISTRIBUTED__ADMIN__SYSTEM_MONITOR__INTERVAL": "10s",
+}
+
 
 def fleet():
     """From a run's start until its first generation, of 24, is stored."""
@@ -26,11 +32,12 @@ def fleet():
 
 
 @contextlib.contextmanager
-def cluster(rig):
+def cluster(rig, settings):
     address, loopback = f"tcp://127.0.0.1:{(port := free_port())}", ("--host=127.0.0.1", "--no-dashboard")
     loopback += ("--dashboard-address=127.0.0.1:0",)
-    scheduler = rig.spawn("dask", "scheduler", *loopback, f"--port={port}", **QUIET)
-    workers = rig.spawn("dask", "worker", address, *loopback, "--nworkers=2", "--nthreads=1", **QUIET)
+    options, flags = QUIET | {"env": rig.env | settings}, ["--memory-limit=0"] if settings else []
+    scheduler = rig.spawn("dask", "scheduler", *loopback, f"--port={port}", **options)
+    workers = rig.spawn("dask", "worker", address, *loopback, "--nworkers=2", "--nthreads=1", *flags, **options)
     time.sleep(6)
     try:
         yield address
@@ -51,19 +58,18 @@ def sweep():
             rig.run(*words, f"--seeds={seeds}", "--out=out", *flags, timeout=900)
             return time.perf_counter() - began
 
+        def on_dask(settings):
+            with cluster(rig, settings) as address:
+                return timed("--scheduler", address)
+
         timed(seeds=1)
-        rounds = []
-        for _ in range(3):
-            local = timed("--jobs=1"), timed("--jobs=2")
-            with cluster(rig) as address:
-                rounds.append((*local, timed("--scheduler", address)))
-    one, two, dask = np.array(rounds).T
+        rounds = [(timed("--jobs=1"), on_dask(AS_DOCUMENTED), timed("--jobs=2"), on_dask({})) for _ in range(3)]
+    one, documented, two, default = np.array(rounds).T
     yield Figure("a sweep of 160 runs on two cores", np.median(two), "s")
     yield Figure("  times as fast as on one", np.median(one / two), at_least=1.8)
-    added = 100 * (dask / two - 1)
-    yield Figure(
-        f"  Dask with two workers adds, {added.min():.0f}% to {added.max():.0f}%", np.median(added), "%", at_most=10
-    )
+    for name, dask in {"set up as the manual shows": documented, "with its defaults": default}.items():
+        added = 100 * (dask / two - 1)
+        yield Figure(f"  Dask {name} adds {added.min():.0f}% to {added.max():.0f}%", np.median(added), "%", at_most=10)
 
 
 BENCHMARKS = (fleet, sweep)
