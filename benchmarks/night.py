@@ -3,13 +3,12 @@
 import json
 import os
 import random
-import subprocess
 import time
 
 import psutil
 
 from benchmarks.report import Figure
-from tests.rig import Rig, until
+from tests.rig import QUIET, Rig, until
 
 MINUTES = float(os.environ.get("MINUTES", 30))
 DAMAGE = [f"--fault={kind}=0.002" for kind in ("lose", "late", "double", "corrupt", "junk")]
@@ -20,11 +19,7 @@ def night():
     generations = max(1, round(MINUTES * 60 / (12 * 13.5)))
     with Rig() as rig:
         robot, journal = rig.robot(*DAMAGE), rig.folder / "run/results.jsonl"
-        daemon, began, quiet = (
-            rig.daemon(robot),
-            time.monotonic(),
-            {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL},
-        )
+        daemon, began = rig.daemon(robot), time.monotonic()
         small = [
             f"--set={s}"
             for s in ("search.population=12", "search.finalists=2", "search.retest_epochs=1", "trial.epochs=1")
@@ -36,7 +31,7 @@ def night():
             "--set=trial.seconds=12",
             f"--generations={generations}",
         )
-        client = rig.spawn("khepera-evolve", *words, *small, "--socket", daemon.socket, **quiet)
+        client = rig.spawn("khepera-evolve", *words, *small, "--socket", daemon.socket, **QUIET)
         snapshots, usage = [], {"loop": [], "client": []}
         for share, event in (
             (0.1, "daemon"),
@@ -60,7 +55,7 @@ def night():
             elif event == "client":
                 client.kill()
                 client.wait()
-                client = rig.spawn("khepera-evolve", "resume", "run", **quiet)
+                client = rig.spawn("khepera-evolve", "resume", "run", **QUIET)
             elif event == "unplug":
                 robot.inject("unplug 3")
             else:

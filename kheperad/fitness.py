@@ -34,6 +34,10 @@ GIVE_UP_S = 3.0
 """An epoch that may be given up is judged after each stretch this long, by that stretch alone."""
 
 
+def cycles_in(seconds: float, period_s: float) -> int:
+    return max(1, round(seconds / period_s))
+
+
 def reset_is_done(elapsed_s: float, proximity: float) -> bool:
     return elapsed_s > RESET_S - 1e-9 and proximity < SATURATED
 

@@ -13,6 +13,7 @@ from pathlib import Path
 from kheperad import cli
 from kheperad.client.blocking import Client
 from kheperad.errors import KheperaError
+from kheperad.fitness import cycles_in
 from kheperad.messages import Refused
 from kheperad.recording import replay as replaying
 from kheperad.recording import table
@@ -53,7 +54,7 @@ def record(args: argparse.Namespace) -> None:
         period_s = client.status().robot.period_s
     frames = _frames(client.path, give_up=time.monotonic() + (args.seconds or math.inf))
     with recording_to(args.recording) as recorder, contextlib.suppress(KeyboardInterrupt):
-        for frame in itertools.islice(frames, args.seconds and max(1, round(args.seconds / period_s))):
+        for frame in itertools.islice(frames, args.seconds and cycles_in(args.seconds, period_s)):
             recorder.add(frame)
             if recorder.frames == 1:
                 print(

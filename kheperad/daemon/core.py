@@ -215,7 +215,7 @@ class Daemon:
                 driver = await self._workshop.build("main", request.source, also, request.seed)
                 reset = await self._workshop.build("reset", Source(request.reset or self.config.reset), motion, 0)
                 self._refuse_unless_free(mark, after_fault=False)
-                evaluator = Evaluator(self.loop, request, driver, reset, self.tally.link_error, self.config.stall_s)
+                evaluator = Evaluator(self.loop, request, driver, reset, self.tally, self.config.stall_s)
                 outcome = self.states.move(State.EVALUATING, evaluator.run)
                 outcome.add_done_callback(self._evaluation_ended)
                 result: Evaluation = replace(await outcome, battery=battery)

@@ -2,15 +2,23 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable
 from statistics import fmean
 
 from kheperad.api import Reading, Wheels
 from kheperad.daemon.controllers import Audience, Driver, Fault, Pilot
 from kheperad.daemon.jobs import Result
 from kheperad.daemon.loop import Loop
-from kheperad.daemon.stall import StallClock
-from kheperad.fitness import FITNESS, GIVE_UP_S, RESET_LIMIT_S, RESET_S, extrapolated, normalised, reset_is_done
+from kheperad.daemon.tally import Tally
+from kheperad.fitness import (
+    FITNESS,
+    GIVE_UP_S,
+    RESET_LIMIT_S,
+    RESET_S,
+    cycles_in,
+    extrapolated,
+    normalised,
+    reset_is_done,
+)
 from kheperad.messages import Cycle, Epoch, Evaluate, Evaluation, Frame, Refused
 
 MOST_LOST = 0.05
@@ -52,12 +60,11 @@ class Evaluator:
         request: Evaluate,
         driver: Driver,
         reset: Driver,
-        count_error: Callable[[str], None],
+        tally: Tally,
         stall_s: float,
     ) -> None:
         self._loop, self._request, self._driver, self._reset = loop, request, driver, reset
-        self._count_error, self._stall_s = count_error, stall_s
-        self._stall, self._stalled_s = StallClock(loop.robot.period_s), 0.0
+        self._tally, self._stall_s = tally, stall_s
         self._check = SpeedCheck(request.top_speed_mm_s)
         self._ticks = 0
 
@@ -92,7 +99,7 @@ class Evaluator:
         )
 
     def _cycles(self, seconds: float) -> int:
-        return max(1, round(seconds / self._loop.robot.period_s))
+        return cycles_in(seconds, self._loop.robot.period_s)
 
     async def _restart(self, seed: int) -> None:
         """Building can take long, so it is done while the robot stands and the ticks go on."""
@@ -109,7 +116,6 @@ class Evaluator:
         await self._loop.wake(moving=True)
         frame = await self._loop.tick(pilot)
         self._ticks += 1
-        self._stalled_s = self._stall.stalled_s(frame)
         credible = self._check.credible(frame)
         self._check.remember(frame)
         return frame, credible
@@ -119,7 +125,7 @@ class Evaluator:
             reading = (await self._tick(self._reset))[0].reading
             if reading and reset_is_done(cycle * self._loop.robot.period_s, max(reading.proximity.values, default=0)):
                 break
-        if self._stall_s and self._stalled_s >= RESET_S / 2:
+        if self._stall_s and self._tally.stalled_s >= RESET_S / 2:
             await self._check_wheels()
         return cycle
 
@@ -128,7 +134,7 @@ class Evaluator:
         spin = Spin("a check of the wheels", self._reset.plan)
         for _ in range(self._cycles(self._stall_s)):
             await self._tick(spin)
-            if self._stall.is_free:
+            if self._tally.stall.is_free:
                 return
         raise Fault(f"the robot could not turn on the spot for {self._stall_s:g} s. Free its wheels.", cause="stall")
 
@@ -147,7 +153,7 @@ class Evaluator:
                 stretch.append(score(normalised(after.speeds_mm_s[0], top), normalised(after.speeds_mm_s[1], top), 0.0))
                 total, scored = total + stretch[-1], scored + 1
             else:
-                self._count_error("implausible")
+                self._tally.link_error("implausible")
             if self._request.trace:
                 trace.append(Cycle(frame.sensors, nearest, frame.command_mm_s, after.speeds_mm_s if credible else None))
             frame = after

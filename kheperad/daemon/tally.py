@@ -18,7 +18,7 @@ def _quantiles_ms(seconds: Iterable[float], *quantiles: float) -> list[float]:
 
 class Tally:
     def __init__(self, period_s: float) -> None:
-        self._stall = StallClock(period_s)
+        self.stall = StallClock(period_s)
         self.stalled_s = 0.0
         self.faults = Counter(dict.fromkeys(FAULT_CAUSES, 0))
         self.last_frame: Frame | None = None
@@ -33,7 +33,7 @@ class Tally:
         self.link_errors[kind] += 1
 
     def frame(self, frame: Frame) -> None:
-        self.last_frame, self.stalled_s = frame, self._stall.stalled_s(frame)
+        self.last_frame, self.stalled_s = frame, self.stall.stalled_s(frame)
         self._lateness_s.append(frame.lateness_s)
         if frame.sense_to_act_s is not None:
             self._sense_to_act_s.append(frame.sense_to_act_s)

@@ -4,6 +4,7 @@ import numpy as np
 
 from kheperad.batch import Array
 from kheperad.evolve.unseen import Assessment
+from kheperad.fitness import cycles_in
 
 WINDOW_S = 0.5
 STRAIGHT_DEG_S = 7
@@ -21,7 +22,7 @@ RULE = (
 
 def behaviour(paths: Array, assessment: Assessment, period_s: float) -> str | None:
     """None unless it is good."""
-    window = max(1, round(WINDOW_S / period_s))
+    window = cycles_in(WINDOW_S, period_s)
     good = assessment.area_covered >= 0.1 and assessment.time_stuck < 0.05 and assessment.collisions_per_minute < 2
     if not good or paths.shape[1] <= window:
         return None

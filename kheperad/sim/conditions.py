@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Meta, Struct
 
 from kheperad.api import Robot
-from kheperad.fitness import TOP_SPEED_MM_S, FitnessName
+from kheperad.fitness import TOP_SPEED_MM_S, FitnessName, cycles_in
 from kheperad.protocol.cameras import Turret
 from kheperad.protocol.plan import Line
 from kheperad.sim.arena import Arena
@@ -35,7 +35,7 @@ class Trial(Struct, frozen=True, forbid_unknown_fields=True):
     reset: str = "braitenberg"
 
     def cycles(self, seconds: float) -> int:
-        return max(1, round(seconds / self.period_s))
+        return cycles_in(seconds, self.period_s)
 
 
 class Conditions(Struct, frozen=True, forbid_unknown_fields=True):
