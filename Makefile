@@ -2,17 +2,25 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint benchmarks constraints
+.PHONY: demo test test-system compiled lint benchmarks constraints
 
 demo: $(VENV)/.installed
 	$(BIN)/python -m kheperad.demo
 
-# The kernels are compiled first, and once. The daemon rightly stops a robot when a crowded machine pauses it
-# for 150 ms, so a test that fails beside three others gets one more run, alone.
-test: $(VENV)/.dev
+# The daemon rightly stops a robot when a crowded machine pauses it, so real-time tests run one at a time.
+test: compiled
+	$(BIN)/pytest -q -m 'not system and not realtime' -n auto --maxprocesses 4 --dist worksteal
+	$(BIN)/pytest -q -m 'not system and realtime'
+
+# A browser, Prometheus, Dask, an installed wheel and the manual's commands.
+test-system: compiled
+	$(BIN)/pytest -q -m 'system and not realtime' -n auto --maxprocesses 4 --dist worksteal
+	$(BIN)/pytest -q -m 'system and realtime'
+
+# Once, and not by each of the tests that start together.
+compiled: $(VENV)/.dev
 	$(BIN)/python -m compileall -q kheperad plugins
-	$(BIN)/khepera-evolve test examples/proximity.bin --trials 1 > /dev/null
-	$(BIN)/pytest -q -n 4 --cache-clear || { [ $$? = 1 ] && $(BIN)/pytest -q --last-failed; }
+	XDG_CACHE_HOME=$(CURDIR)/.cache $(BIN)/khepera-evolve test examples/proximity.bin --trials 1 > /dev/null
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

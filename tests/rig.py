@@ -1,6 +1,7 @@
 """Real processes for tests and benchmarks: virtual robots, daemons and commands, in a folder of their own."""
 
 import contextlib
+import ctypes
 import json
 import os
 import shutil
@@ -22,6 +23,26 @@ ROOT = Path(__file__).parent.parent
 BIN = Path(sys.executable).parent
 NO_NOISE = "--set=physics.speed_noise=0", "--set=physics.sensor_noise=0"
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+OWNER = "RIG_FOLDER"  # in the environment of every process that a rig starts, and so of their descendants
+PR_SET_CHILD_SUBREAPER = 36
+SYSTEM_PROGRAMS = {"dask", "prometheus", "promtool"}
+
+
+def private_environment(folder):
+    """Keeps a process away from the user's own state, daemons and D-Bus, and from the machine's."""
+    return {
+        "XDG_RUNTIME_DIR": str(folder),
+        "XDG_STATE_HOME": str(folder),
+        "XDG_CACHE_HOME": str(ROOT / ".cache"),  # shared, so that each kernel is compiled once
+        "MPLCONFIGDIR": str(ROOT / ".cache/matplotlib"),
+        "KHEPERAD_SOCKET": f"{folder}/kheperad/control.sock",
+        "DBUS_SYSTEM_BUS_ADDRESS": f"unix:path={folder}/no-bus",
+        "DBUS_SESSION_BUS_ADDRESS": f"unix:path={folder}/no-bus",
+    }
+
+
+def is_inherited(variable):
+    return not variable.startswith(("KHEPERA", "STATE_DIRECTORY", "CACHE_DIRECTORY", "NOTIFY_SOCKET", "WATCHDOG_"))
 
 
 def until(condition, timeout_s=60.0, pause_s=0.01):
@@ -106,10 +127,12 @@ class Robot:
 class Daemon:
     def __init__(self, rig, port, flags, name, config, wait, popen, prefix):
         self._rig = rig
+        if not (config.get("free_run") or "--free-run" in flags):
+            rig.require("realtime", "a daemon that does not run free")
         self.socket, self.state_dir = rig.folder / f"{name}.sock", rig.folder / f"{name}-state"
         self.log = rig.folder / f"{name}.log"
         settings = rig.folder / f"{name}.toml"
-        settings.write_text("".join(f"{key} = {json.dumps(value)}\n" for key, value in (rig.config | config).items()))
+        settings.write_text("".join(f"{key} = {json.dumps(value)}\n" for key, value in config.items()))
         where = ["--socket", self.socket, "--state-dir", self.state_dir, "--metrics", "127.0.0.1:0"]
         with self.log.open("ab") as log:
             streams = {"stdout": subprocess.PIPE, "stderr": log} | popen
@@ -160,30 +183,58 @@ class Daemon:
 
 
 class Rig:
-    def __init__(self, **config):
-        """`config` is given to every daemon."""
-        self.config = config
+    def __init__(self, marks=("realtime", "system")):
+        """`marks` are those of the test. The rig refuses to start what belongs in another phase."""
+        self.marks = marks
+        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1)  # so that orphans stay our descendants
         self.folder = Path(tempfile.mkdtemp(prefix="kheperad-"))  # short enough for a socket's path
         self.stack = contextlib.ExitStack()
         self.stack.callback(shutil.rmtree, self.folder, ignore_errors=True)
-        self.env = {key: value for key, value in os.environ.items() if not key.startswith("KHEPERA")}
-        self.env |= {
+        self.stack.callback(self._end_survivors)
+        self.env = {key: value for key, value in os.environ.items() if is_inherited(key)}
+        self.env |= private_environment(self.folder) | {
             "PYTHONPATH": os.pathsep.join(filter(None, [str(ROOT / "tests/stranger"), os.environ.get("PYTHONPATH")])),
             "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}",
-            "XDG_RUNTIME_DIR": str(self.folder),
-            "XDG_STATE_HOME": str(self.folder),
         }
 
+    def require(self, mark, what):
+        assert mark in self.marks, f"{what} needs @pytest.mark.{mark} on its test"
+
+    def _command(self, words, options):
+        words = list(map(str, words))
+        if ("khepera-sim" in words or "sim://" in " ".join(words)) and "lockstep" not in " ".join(words):
+            self.require("realtime", "a robot that is not in lockstep")
+        if Path(words[0]).name in SYSTEM_PROGRAMS:
+            self.require("system", words[0])
+        env = options.get("env", self.env) | {OWNER: str(self.folder)}
+        return words, {"cwd": self.folder} | options | {"env": env}
+
+    def processes(self):
+        """All that this rig started and that still live, with their descendants, orphans included."""
+        own = []
+        for process in psutil.Process().children(recursive=True):
+            with contextlib.suppress(psutil.Error):
+                own += [process] * (process.environ().get(OWNER) == str(self.folder))
+        return own
+
+    def _end_survivors(self):
+        """A guardian outlives its daemon for as long as a stop is unconfirmed."""
+        while survivors := self.processes():
+            for process in survivors:
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    process.kill()
+            psutil.wait_procs(survivors, timeout=1)
+
     def spawn(self, *words, **options):
-        options = {"env": self.env, "cwd": self.folder, "start_new_session": True} | options
-        process = self.stack.enter_context(subprocess.Popen(list(map(str, words)), **options))
+        words, options = self._command(words, {"start_new_session": True} | options)
+        process = self.stack.enter_context(subprocess.Popen(words, **options))
         self.stack.callback(process.kill)
         return process
 
     def run(self, *words, ok=True, **options):
         """With `ok` false the command must fail, and cleanly."""
-        options = {"env": self.env, "cwd": self.folder, "timeout": 170} | options
-        done = subprocess.run(list(map(str, words)), capture_output=True, text=True, **options)
+        words, options = self._command(words, {"timeout": 170} | options)
+        done = subprocess.run(words, capture_output=True, text=True, **options)
         assert ok is None or (done.returncode == 0) == ok, done.stdout + done.stderr
         assert "Traceback" not in done.stderr, done.stderr
         return done
@@ -206,6 +257,14 @@ class Rig:
 
     def __exit__(self, *exception):
         self.stack.close()
+
+
+def has_ended(process):
+    """For a psutil.Process. An orphan stays a zombie until the tests end."""
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 def refusal(call, *args, **kwargs):

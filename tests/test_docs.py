@@ -16,6 +16,8 @@ def blocks(page):
     return re.findall(r"^```(\w+) ?(\S*)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
 
 
+@pytest.mark.realtime
+@pytest.mark.system
 @pytest.mark.timeout(400)
 @pytest.mark.parametrize("page", [page for page in PAGES if "```sh" in page.read_text()], ids=lambda page: page.name)
 def test_the_commands_work_as_shown(rig, page):

@@ -3,6 +3,7 @@ import pytest
 HARMLESS = {"E", "N", "O", "V", "B", "T,2,B"}
 
 
+@pytest.mark.realtime
 @pytest.mark.parametrize(
     ("model", "baud"),
     [("khepera", 9600), ("koala", 38400), ("khepera3", 115200), ("khepera4", 115200), ("epuck", 115200)],
@@ -17,6 +18,7 @@ def test_it_finds_the_rate_and_the_model_with_harmless_commands(rig, model, baud
     assert ["19200 baud" in cure for cure in cures] == [True] * (baud == 9600)
 
 
+@pytest.mark.realtime
 def test_each_finding_comes_with_its_cure(rig):
     def cure(port, ok=False):
         return rig.run("kheperactl", "doctor", "--port", port, ok=ok).stdout

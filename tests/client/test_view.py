@@ -21,6 +21,8 @@ def view(rig, daemon):
     return process, json.loads(process.stdout.readline())["url"]
 
 
+@pytest.mark.realtime
+@pytest.mark.system
 def test_the_page_shows_the_robot_says_when_it_is_stale_and_stops_it(rig):
     robot, daemon = rig.pair("--camera", "paper", camera="paper")
     daemon.drive(robot, Source(NAME, (ROOT / "examples/vision.bin").read_bytes()))
@@ -64,6 +66,7 @@ def test_the_page_shows_the_robot_says_when_it_is_stale_and_stops_it(rig):
     assert server.wait() == 0
 
 
+@pytest.mark.realtime
 @pytest.mark.parametrize("method", ["GET", "POST"])
 def test_other_pages_and_other_users_are_refused(rig, method):
     robot, daemon = rig.pair()

@@ -19,6 +19,7 @@ def request(method, **params):
     return json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).encode() + b"\n"
 
 
+@pytest.mark.realtime
 def test_a_client_that_dies_in_mid_evaluation_stops_the_robot(rig):
     robot, daemon = rig.pair()
     client = rig.spawn("kheperactl", "--socket", daemon.socket, "evaluate", "scripted", "--seconds", 3600)
@@ -27,6 +28,7 @@ def test_a_client_that_dies_in_mid_evaluation_stops_the_robot(rig):
     assert "went away" in daemon.reaches("idle").reason and until(robot.stopped)
 
 
+@pytest.mark.realtime
 def test_a_second_evaluation_is_told_that_the_robot_is_busy(rig):
     robot, daemon = rig.pair("--set", "physics.speed_noise=0", "--set", "physics.lag_s=0", "--pose", "250,300,0")
     with concurrent.futures.ThreadPoolExecutor() as pool:
@@ -44,6 +46,7 @@ def test_a_watcher_that_never_reads_loses_frames_and_the_robot_drives_on(rig):
     assert daemon.status().state == "running"
 
 
+@pytest.mark.realtime
 @pytest.mark.parametrize(
     ("line", "code"),
     [
@@ -68,6 +71,7 @@ def test_a_bad_message_gets_an_error_and_disturbs_nothing(rig, line, code):
     assert daemon.status().state == "running"
 
 
+@pytest.mark.realtime
 def test_estop_gets_through_hundreds_of_connections_and_holds_across_a_restart(rig):
     robot, daemon = rig.pair()
     daemon.drive(robot)
@@ -84,6 +88,7 @@ def test_estop_gets_through_hundreds_of_connections_and_holds_across_a_restart(r
     assert client.clear().state == "idle" and robot.stopped()
 
 
+@pytest.mark.realtime
 def test_a_bad_load_costs_the_running_controller_no_step(rig):
     robot, daemon = rig.pair(period_s=0.3)  # longer than a step may take, so that a busy machine loses none
     daemon.drive(robot)

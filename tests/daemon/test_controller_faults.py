@@ -4,6 +4,7 @@ from kheperad.api import Source
 from tests.rig import refusal, scripted, until
 
 
+@pytest.mark.realtime
 @pytest.mark.parametrize(
     ("misdeed", "cause"),
     [
@@ -22,6 +23,7 @@ def test_a_failing_controller_stops_the_robot_and_the_next_load_works(rig, misde
     daemon.drive(robot)
 
 
+@pytest.mark.realtime
 def test_a_controller_that_hangs_in_an_evaluation_is_stopped_without_waiting_for_a_tick(rig):
     robot, daemon = rig.pair(period_s=1)
     assert "no answer" in str(refusal(daemon.client().evaluate, scripted(left=16, right=-16, misdeed="hang", at=2)))
@@ -36,6 +38,7 @@ def test_pushing_a_wall_ends_in_a_stop_after_ten_seconds(rig):
     assert daemon.metric("kheperad_faults_total", cause="stall") == 1
 
 
+@pytest.mark.realtime
 def test_telemetry_that_is_no_json_or_cannot_be_drawn_is_refused_at_load(rig):
     client = rig.daemon("sim://").client()
     assert "tuple" in str(refusal(client.load, scripted(misdeed="telemetry")))

@@ -15,6 +15,7 @@ from tests.rig import NO_NOISE, refusal, scripted, system_program, until
 GENOME = "10001110010000 11110000000000 11110000010000 10001110000000"
 
 
+@pytest.mark.realtime
 def test_a_genome_is_loaded_without_moving_then_drives_until_stopped(rig):
     robot, daemon = rig.pair("--pose", "250,300,0")
     (rig.folder / "genome.txt").write_text(GENOME)
@@ -39,6 +40,7 @@ def test_braitenberg_tours_the_arena_untouched(rig):
     assert robot.exchanges[-1]["collisions"] == 0
 
 
+@pytest.mark.realtime
 def test_a_bad_load_leaves_the_running_controller_alone_and_a_good_one_takes_over(rig):
     robot, daemon = rig.pair("--camera", "none")
     daemon.drive(robot)
@@ -60,6 +62,7 @@ def test_a_bad_load_leaves_the_running_controller_alone_and_a_good_one_takes_ove
     assert [command for command, _ in itertools.groupby(commands)] == ["D,5,-5", "D,-2,2"]
 
 
+@pytest.mark.realtime
 def test_a_controller_that_does_not_fit_the_line_is_refused(rig):
     daemon = rig.daemon(rig.robot(), "--baud", "9600")
     error = refusal(daemon.client().load, Source("bits", b"01" * 44, "k213-raw"))
@@ -74,6 +77,7 @@ def test_a_run_of_so_many_steps_stops_by_itself_each_time(rig):
         assert until(robot.stopped) and robot.requests().count("D,5,-5") == 7 * times
 
 
+@pytest.mark.realtime
 def test_speeds_are_capped(rig):
     robot, daemon = rig.pair(max_speed_mm_s=30)
     daemon.drive(robot, scripted(left=1e300, right=-31))
@@ -88,6 +92,7 @@ def test_vision_drives_on_a_child_robot(rig, camera):
     assert len(trace) == 10 and all(len(cycle.sensors["pixels"]) == 16 for cycle in trace)
 
 
+@pytest.mark.realtime
 def test_a_camera_described_in_config_is_read(rig):
     table = 'id = 9\nrequest = "X,1"\nreply = "x"\npixels = 102\nfov_deg = 150\nblur_deg = 9'
     (rig.folder / "camera.toml").write_text(f"baud = 115200\n[camera]\n{table}")
@@ -96,6 +101,7 @@ def test_a_camera_described_in_config_is_read(rig):
     assert "T,9,X,1" in robot.requests()[-8:]
 
 
+@pytest.mark.realtime
 @pytest.mark.parametrize("base", [0, 1])
 @pytest.mark.parametrize("arena", ["stripes", "white"])
 def test_the_turrets_first_index_is_found_out(rig, base, arena):
@@ -104,6 +110,7 @@ def test_the_turrets_first_index_is_found_out(rig, base, arena):
     assert f"T,2,Q,{13 + base}" in robot.requests()[-8:]
 
 
+@pytest.mark.realtime
 def test_watchers_get_other_sensors_in_spare_time_and_leds_share_the_line(rig):
     robot, daemon = rig.pair(period_s=0.3)
     daemon.drive(robot)
@@ -113,6 +120,7 @@ def test_watchers_get_other_sensors_in_spare_time_and_leds_share_the_line(rig):
     assert frames[-1]["command_mm_s"] == [40, -40] and "L,1,1" in robot.requests()
 
 
+@pytest.mark.realtime
 async def test_the_async_client_does_the_same(rig):
     client = AsyncClient(rig.daemon("sim://").socket)
     assert (await client.load(scripted(), start=True)).state == "running"
@@ -122,6 +130,7 @@ async def test_the_async_client_does_the_same(rig):
     assert (await client.stop()).state == "idle"
 
 
+@pytest.mark.realtime
 async def test_a_client_stays_with_the_daemon_that_it_found(rig, monkeypatch):
     first, second = (rig.daemon("sim://", name=name) for name in ("first", "second"))
     monkeypatch.setattr(paths, "client_sockets", lambda: [first.socket, second.socket])
@@ -132,6 +141,7 @@ async def test_a_client_stays_with_the_daemon_that_it_found(rig, monkeypatch):
         await client.status()
 
 
+@pytest.mark.realtime
 def test_socat_is_a_client(rig):
     daemon = rig.daemon("sim://")
     request = '{"jsonrpc": "2.0", "id": "a", "method": "load", "params": {"source": {"name": "scripted"}}}'
@@ -140,6 +150,7 @@ def test_socat_is_a_client(rig):
     assert daemon.socket.stat().st_mode & 0o777 == 0o660
 
 
+@pytest.mark.realtime
 def test_with_no_flags_the_commands_find_each_other(rig):
     assert "no daemon at" in rig.run("kheperactl", "status", ok=False).stderr
     assert "--stop-motors" in rig.run("kheperactl", "estop", ok=False).stderr
@@ -148,6 +159,7 @@ def test_with_no_flags_the_commands_find_each_other(rig):
     assert rig.json("kheperactl", "status")["port"] == "sim://"
 
 
+@pytest.mark.realtime
 def test_the_demo_shows_a_moving_robot_and_its_timing(rig):
     shown = rig.run(sys.executable, "-m", "kheperad.demo", "--seconds", "3").stdout
     assert "·" in shown and "running" in shown and "p99" in shown

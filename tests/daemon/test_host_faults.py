@@ -12,6 +12,7 @@ import serial
 from tests.rig import system_program, until
 
 
+@pytest.mark.realtime
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP])
 def test_a_signal_to_the_group_twice_stops_the_robot_and_exits_cleanly(rig, number):
     robot, daemon = rig.pair()
@@ -25,6 +26,7 @@ def test_a_signal_to_the_group_twice_stops_the_robot_and_exits_cleanly(rig, numb
     assert until(robot.stopped) and not daemon.socket.exists()
 
 
+@pytest.mark.realtime
 def test_sigkill_to_the_group_stops_the_robot_and_is_no_obstacle_to_the_next_daemon(rig):
     robot, daemon = rig.pair()
     daemon.drive(robot)
@@ -35,6 +37,7 @@ def test_sigkill_to_the_group_stops_the_robot_and_is_no_obstacle_to_the_next_dae
     until(lambda: all(not child.is_running() or child.status() == "zombie" for child in children))
 
 
+@pytest.mark.realtime
 def test_a_frozen_daemon_is_stopped_despite_half_a_command_and_stays_stopped_when_it_thaws(rig):
     robot, daemon = rig.pair()
     daemon.drive(robot)
@@ -49,6 +52,7 @@ def test_a_frozen_daemon_is_stopped_despite_half_a_command_and_stays_stopped_whe
     assert robot.stopped_at(since)
 
 
+@pytest.mark.realtime
 def test_a_dead_guardian_is_replaced_by_one_that_works(rig):
     robot, daemon = rig.pair()
     daemon.drive(robot)
@@ -60,6 +64,7 @@ def test_a_dead_guardian_is_replaced_by_one_that_works(rig):
     until(robot.stopped)
 
 
+@pytest.mark.realtime
 def test_a_dead_worker_stops_the_robot_and_start_recovers(rig):
     robot, daemon = rig.pair()
     daemon.drive(robot)
@@ -76,18 +81,21 @@ def leave_driving(robot):
     until(robot.moving)
 
 
+@pytest.mark.realtime
 def test_a_robot_found_driving_is_stopped_before_anything_else(rig):
     leave_driving(robot := rig.robot())
     rig.daemon(robot)
     assert robot.requests()[2:4] == ["D,5D,0,0", "D,0,0"] and robot.stopped()
 
 
+@pytest.mark.realtime
 def test_stop_motors_only_stops(rig):
     leave_driving(robot := rig.robot())
     rig.run("kheperad", "--port", robot.port, "--stop-motors")
     assert until(robot.stopped) and set(robot.requests()[3:]) <= {"D,0,0", "E", "N", "O"}
 
 
+@pytest.mark.realtime
 def test_a_second_daemon_names_the_holder_and_disturbs_nothing(rig):
     robot, daemon = rig.pair()
     daemon.drive(robot)
@@ -98,6 +106,7 @@ def test_a_second_daemon_names_the_holder_and_disturbs_nothing(rig):
     assert daemon.status().state == "running" and robot.moving()
 
 
+@pytest.mark.realtime
 def test_a_missing_port_is_one_message_and_the_daemon_connects_when_it_appears(rig):
     daemon = rig.daemon(rig.folder / "robot", wait=False)
     status = daemon.status()
@@ -107,6 +116,7 @@ def test_a_missing_port_is_one_message_and_the_daemon_connects_when_it_appears(r
     assert daemon.log.read_text().count('"no robot"') == 1
 
 
+@pytest.mark.realtime
 @pytest.mark.parametrize("sink", ["a pipe that nobody reads", "a full disk"])
 def test_logs_that_cannot_be_written_are_counted_and_the_loop_goes_on(rig, sink):
     robot = rig.robot("--lockstep")
@@ -120,6 +130,7 @@ def test_logs_that_cannot_be_written_are_counted_and_the_loop_goes_on(rig, sink)
     assert daemon.metric("kheperad_dropped_total", what="log_lines") > 0
 
 
+@pytest.mark.realtime
 def test_with_no_room_on_the_disk_estop_still_stops_and_the_loss_is_reported(rig):
     robot = rig.robot()
     full = [system_program("prlimit"), "--fsize=0"]
@@ -130,6 +141,7 @@ def test_with_no_room_on_the_disk_estop_still_stops_and_the_loss_is_reported(rig
     assert (status.state, status.dropped["state"]) == ("estopped", 1)
 
 
+@pytest.mark.realtime
 def test_a_device_number_that_an_unplugged_robot_gave_up_is_free_for_another_daemon(rig):
     robot, daemon = rig.pair()
     robot.inject("unplug 600")

@@ -11,6 +11,7 @@ from tests.rig import free_port, refusal, scripted, system_program, until
 STEADY = ("--set", "physics.speed_noise=0", "--set", "physics.lag_s=0", "--pose", "250,300,0")
 
 
+@pytest.mark.realtime
 def test_the_wrong_baud_rate_and_a_silent_robot_are_named_with_their_cure(rig):
     robot = rig.robot("--baud", 9600)
     daemon = rig.daemon(robot, wait=False)
@@ -22,6 +23,7 @@ def test_the_wrong_baud_rate_and_a_silent_robot_are_named_with_their_cure(rig):
     quiet.reaches("idle")
 
 
+@pytest.mark.realtime
 def test_a_port_held_by_another_program_is_waited_for(rig):
     robot = rig.robot()
     for end in os.openpty():  # a terminal program has pseudo-terminals of its own
@@ -32,6 +34,7 @@ def test_a_port_held_by_another_program_is_waited_for(rig):
     daemon.reaches("idle")
 
 
+@pytest.mark.realtime
 def test_a_port_without_permission_is_named_with_its_cure(rig):
     robot = rig.robot()
     robot.port.resolve().chmod(0)
@@ -42,6 +45,7 @@ def test_a_port_without_permission_is_named_with_its_cure(rig):
     daemon.reaches("idle")
 
 
+@pytest.mark.realtime
 def test_junk_a_banner_and_old_replies_at_connect_are_drained(rig):
     robot = rig.robot()
     with serial.Serial(str(robot.port), 38400) as port:
@@ -50,6 +54,7 @@ def test_junk_a_banner_and_old_replies_at_connect_are_drained(rig):
     rig.daemon(robot).drive(robot)
 
 
+@pytest.mark.realtime
 @pytest.mark.parametrize(
     ("fault", "kind"),
     [
@@ -72,6 +77,7 @@ def test_one_bad_reply_is_counted_and_later_ones_are_never_off_by_one(rig, fault
     assert status.state == "running" and (kind is None or status.link_errors[kind] > before[kind])
 
 
+@pytest.mark.realtime
 def test_an_impossible_wheel_speed_never_reaches_fitness(rig):
     robot, daemon = rig.pair(*STEADY)
     with concurrent.futures.ThreadPoolExecutor() as pool:
@@ -83,6 +89,7 @@ def test_an_impossible_wheel_speed_never_reaches_fitness(rig):
     assert daemon.metric("kheperad_link_errors_total", kind="implausible") == 1
 
 
+@pytest.mark.realtime
 @pytest.mark.parametrize(("letter", "named"), [("N", "`N`"), ("D,5", "the motors")])
 def test_three_misses_in_a_row_stop_the_robot_and_status_says_why(rig, letter, named):
     robot, daemon = rig.pair()
@@ -91,6 +98,7 @@ def test_three_misses_in_a_row_stop_the_robot_and_status_says_why(rig, letter, n
     assert f"no good reply from {named} in 3 ticks" in daemon.reaches("idle").reason and robot.stopped()
 
 
+@pytest.mark.realtime
 @pytest.mark.parametrize("fault", ["unplug 0.5", "reboot", "silence 600", "babble 3"])
 def test_an_evaluation_that_is_cut_off_is_retryable_and_the_robot_is_stopped_on_its_return(rig, fault):
     robot, daemon = rig.pair()
@@ -105,6 +113,7 @@ def test_an_evaluation_that_is_cut_off_is_retryable_and_the_robot_is_stopped_on_
     assert robot.stopped() and daemon.client().evaluate(scripted(), 1, 0.2).fitness > 0
 
 
+@pytest.mark.realtime
 def test_status_tells_of_a_robot_that_is_gone_and_sigkill_after_a_replug_stops_it(rig):
     robot, daemon = rig.pair()
     daemon.ticks_pass(1)
@@ -127,6 +136,7 @@ def ser2net(rig, robot, port):
     return rig.spawn(system_program("ser2net"), "-n", "-c", "ser2net.yaml")
 
 
+@pytest.mark.realtime
 def test_through_ser2net_with_its_banner_its_restart_and_a_sigkill(rig):
     port = free_port()
     server = ser2net(rig, robot := rig.robot(), port)

@@ -99,6 +99,7 @@ def test_the_shipped_genome_and_a_net_avoid_walls_and_nothing_dangerous_is_sent(
     assert [request for request in robot.requests() if not re.fullmatch(HARMLESS[model], request)] == []
 
 
+@pytest.mark.realtime
 @pytest.mark.parametrize("actual", list(HARMLESS))
 def test_a_robot_that_is_not_the_configured_model_is_refused_before_it_moves(rig, actual):
     robot, baud = rig.robot("--model", actual), 115200
@@ -131,6 +132,7 @@ def test_an_epuck_that_avoids_walls_scores_as_in_the_simulator(rig):
     assert daemon.client().evaluate(read_source(genome), 6, seed=1).fitness == pytest.approx(simulated, abs=0.04)
 
 
+@pytest.mark.realtime
 def test_an_epucks_camera_is_its_linear_camera_and_a_stop_gets_it_out_of_binary_mode(rig):
     robot, daemon = pair(rig, "epuck")
     trace = daemon.client().evaluate(Source("bits", b"1" * 88, "epuck-laplace"), 1, 1, trace=True).epochs[0].trace
@@ -156,6 +158,7 @@ def test_a_low_battery_is_shown_and_refuses_evaluations_until_it_is_charged(rig)
     assert daemon.client().evaluate(scripted(), 1, 1).battery == 8
 
 
+@pytest.mark.realtime
 def test_the_gripper_moves_while_the_robot_drives(rig):
     robot, daemon = rig.pair()
     daemon.drive(robot)
@@ -171,6 +174,7 @@ def test_the_gripper_moves_while_the_robot_drives(rig):
     assert "arm" in daemon.ctl("gripper", "--arm", 20, ok=False).stderr
 
 
+@pytest.mark.realtime
 def test_calibration_evens_out_the_sensors_and_outlasts_a_restart(rig):
     def spread():
         client = daemon.client()

@@ -13,6 +13,8 @@ import pytest
 from tests.rig import ROOT, system_program, until
 
 
+@pytest.mark.realtime
+@pytest.mark.system
 @pytest.mark.timeout(500)
 def test_the_main_job_runs_from_an_installed_wheel(rig):
     is_root, scripts = os.geteuid() == 0, rig.folder / "env/bin"

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import urllib.parse
 
+import pytest
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
 from grafana_foundation_sdk.cog.plugins import register_default_plugins
 from grafana_foundation_sdk.models.dashboard import Dashboard
@@ -16,6 +17,7 @@ from tests.rig import ROOT, fetch, free_port, scripted, system_program, until
 DASHBOARDS = {file.name: file.read_text() for file in (ROOT / "conf/grafana/dashboards").glob("*.json")}
 
 
+@pytest.mark.system
 def test_the_scrape_config_is_valid_and_each_alert_fires_when_it_should_and_only_then(rig):
     rig.run(system_program("promtool"), "check", "config", "prometheus.yml", cwd=ROOT / "conf/prometheus")
     rig.run(system_program("promtool"), "test", "rules", "alerts.test.yml", cwd=ROOT / "conf/prometheus")
@@ -33,6 +35,8 @@ def test_the_dashboards_are_what_grafanas_sdk_builds_and_reads_back():
         ) == json.loads(text)
 
 
+@pytest.mark.realtime
+@pytest.mark.system
 def test_a_controllers_name_stays_text_in_its_label(rig):
     daemon, name = rig.daemon("sim://"), '=a"} 1\nkheperad_ticks_total{b="\\'
     daemon.client().load(Source(name, b"01" * 28))
@@ -40,6 +44,8 @@ def test_a_controllers_name_stays_text_in_its_label(rig):
     rig.run(system_program("promtool"), "check", "metrics", input=daemon.scrape())
 
 
+@pytest.mark.realtime
+@pytest.mark.system
 def test_every_panel_and_alert_finds_data_in_a_real_prometheus(rig):
     robot = rig.robot("--model", "khepera4")
     daemon = rig.daemon(robot, model="khepera4")

@@ -1,6 +1,8 @@
 import re
 import socket
 
+import pytest
+
 from tests.rig import BIN, ROOT, system_program, until
 
 
@@ -17,6 +19,7 @@ def test_the_template_is_hardened_like_the_plain_unit_and_gives_each_robot_its_o
     assert len(plain) == len(template[1:]) and len(own) == 4 and all("%i" in line for line in own)
 
 
+@pytest.mark.realtime
 def test_systemd_hears_of_readiness_health_and_the_end(rig):
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
         systemd.bind(f"\0{rig.folder}")

@@ -86,6 +86,7 @@ def test_an_operators_stop_ends_the_run_until_it_is_resumed_by_hand(rig, word):
     assert_whole(rig.folder / "run")
 
 
+@pytest.mark.realtime
 def test_the_wrong_camera_is_found_before_anything_is_stored(rig):
     _, daemon = rig.pair()
     done = rig.run("khepera-evolve", "run", "--preset=raw", "--out=run", "--socket", daemon.socket, ok=False)

@@ -5,6 +5,7 @@ import signal
 import subprocess
 
 import psutil
+import pytest
 
 from tests.rig import free_port, listening, until
 
@@ -18,6 +19,7 @@ def stored(folder):
     return list(folder.glob("runs/*.json"))
 
 
+@pytest.mark.system
 def test_a_killed_sweep_resumes_and_dask_gives_the_same_though_a_worker_dies(rig):
     first = rig.spawn(*SWEEP, "--out=local", "--jobs=2", stderr=subprocess.DEVNULL)
     before = {file: file.stat().st_mtime_ns for file in until(lambda: stored(rig.folder / "local"))}

@@ -26,6 +26,7 @@ def test_the_manuals_command_lines(rig, line):
     assert "".join(request[0] for request in steps) == "ND" * 1000 and until(robot.stopped)
 
 
+@pytest.mark.realtime
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_the_robot_stops_when_kv_is_ended(rig, number):
     robot = rig.robot()
@@ -36,6 +37,7 @@ def test_the_robot_stops_when_kv_is_ended(rig, number):
     assert until(robot.stopped) and process.wait() in (130, -9)
 
 
+@pytest.mark.realtime
 def test_errors_come_before_the_port_is_opened(rig):
     (rig.folder / "avoid.net").write_text(CROSSED.replace("N 4", "N 9"))
     robot = rig.robot()
@@ -52,6 +54,7 @@ def test_a_missing_port_is_an_error(rig):
     assert "no such device" in rig.run("kv", "avoid.net", 5, "-p", "absent", ok=False).stderr
 
 
+@pytest.mark.realtime
 def test_a_network_with_no_motor_only_observes_and_the_turret_is_sampled(rig):
     (rig.folder / "eye.net").write_text("s\n1\nL 0 2\nN 0,0 V 3\nN 0,1 A 0\nN 0,0 p\n*")
     robot = rig.robot("--pixel-base", 1)
@@ -63,6 +66,7 @@ def test_a_network_with_no_motor_only_observes_and_the_turret_is_sampled(rig):
     assert json.loads(done.stdout)["probes"]["0,0"]["output"] == int(told.split(",")[-1]) - 1
 
 
+@pytest.mark.realtime
 def test_it_runs_on_a_child_robot(rig):
     assert rig.json("kv", ROOT / "examples/kv/stripe.net", 5, "-p", "sim://")["steps"] == 5
 
@@ -75,6 +79,7 @@ def test_the_daemon_and_the_simulator_take_the_same_file(rig):
     assert "1,0" in json.loads(daemon.ctl("watch", "--ticks", 3).stdout.splitlines()[-1])["telemetry"]["probes"]
 
 
+@pytest.mark.realtime
 def test_a_stray_node_in_the_last_layer_gets_one_warning_from_the_daemon(rig):
     (rig.folder / "avoid.net").write_text(CROSSED.replace("M R", "H I"))
     assert rig.daemon("sim://").ctl("load", "avoid.net").stderr.count("node 1,1 is in the last layer") == 1

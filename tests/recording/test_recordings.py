@@ -20,7 +20,7 @@ NOISY_NET = b"n\n2\nL 0 1\nL 1 2\nN 0,0 N 2\nN 0,0 n\nN 1,0 M L\nN 1,1 M R\nW 0,
 @pytest.fixture(scope="module")
 def recorded():
     """Begun in mid-run, so that a replay has to restore the network's state."""
-    with Rig(reply_slack_s=0.1) as rig:
+    with Rig() as rig:
         robot, daemon = rig.pair("--set", "arena.width_mm=120", "--set", "arena.height_mm=120")
         daemon.drive(robot, Source(NAME, GENOME.read_bytes()))
         daemon.ctl("record", "r.mcap", "--seconds", 6, "--csv", "r.csv")
@@ -28,6 +28,7 @@ def recorded():
         yield rig.folder / "r.mcap"
 
 
+@pytest.mark.realtime
 def test_the_mcap_library_reads_it(recorded):
     with recorded.open("rb") as file:
         messages = list(make_reader(file, validate_crcs=True).iter_messages())
@@ -35,6 +36,7 @@ def test_the_mcap_library_reads_it(recorded):
     assert ticks == list(range(ticks[0], ticks[0] + 60)) and json.loads(messages[0][0].data)["type"] == "object"
 
 
+@pytest.mark.realtime
 def test_the_csv_has_each_tick_and_a_name_stays_text(recorded):
     with recorded.with_suffix(".csv").open(newline="") as file:
         rows = list(csv.DictReader(file))
@@ -45,6 +47,7 @@ def test_the_csv_has_each_tick_and_a_name_stays_text(recorded):
     assert [float(row["command_left_mm_s"]) for row in rows] == [frame.command_mm_s[0] for frame in frames]
 
 
+@pytest.mark.realtime
 def test_the_same_controller_gives_the_same_commands_and_another_shows_where_it_differs(rig, recorded):
     for same in ([], [GENOME]):
         result = rig.json("kheperactl", "replay", recorded, *same)
@@ -60,6 +63,7 @@ def test_the_same_controller_gives_the_same_commands_and_another_shows_where_it_
     )
 
 
+@pytest.mark.realtime
 def test_any_cut_or_damage_yields_only_true_frames_and_says_so(tmp_path, recorded):
     data, whole = recorded.read_bytes(), list(Recording(recorded).frames())
     with recorded.open("rb") as file:
@@ -76,6 +80,7 @@ def test_any_cut_or_damage_yields_only_true_frames_and_says_so(tmp_path, recorde
         replay(Recording(tmp_path / "b.mcap"))
 
 
+@pytest.mark.realtime
 def test_a_killed_recorder_leaves_a_file_that_opens_and_no_file_is_overwritten(rig):
     _, daemon = rig.pair()
     recorder = rig.spawn("kheperactl", "--socket", daemon.socket, "record", "r.mcap", stderr=subprocess.PIPE)
@@ -91,6 +96,7 @@ def test_a_killed_recorder_leaves_a_file_that_opens_and_no_file_is_overwritten(r
     assert "already exists" in daemon.ctl("record", "r.mcap", ok=False).stderr
 
 
+@pytest.mark.realtime
 def test_a_recording_outlasts_a_restart_and_its_csv_names_pixels_and_probes(rig):
     robot, daemon = rig.pair()
     daemon.drive(robot, scripted(sensors=["pixels"], pixels=[13]))
@@ -112,6 +118,7 @@ def test_a_recording_outlasts_a_restart_and_its_csv_names_pixels_and_probes(rig)
     assert not rows[0]["probe_1,0_output"] and any(row["probe_1,0_output"] for row in rows)
 
 
+@pytest.mark.realtime
 def test_a_fault_saves_what_led_up_to_it_within_the_quota(rig):
     robot, daemon = rig.pair(recordings_mb=0.1)
     (faults := daemon.state_dir / "faults").mkdir()

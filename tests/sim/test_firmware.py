@@ -85,6 +85,7 @@ def test_position_control_reaches_its_target(ask):
     assert list(map(int, ask("H").split(",")[1:])) == pytest.approx([500, -500], abs=10)
 
 
+@pytest.mark.realtime
 def test_a_restart_prints_the_banner_and_stops_the_wheels(rig):
     robot = rig.robot()
     with serial.Serial(str(robot.port), 9600, timeout=10) as port:
