@@ -18,6 +18,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from kheperad.client import Client, Refused, Source
+from tests import nursery
 
 ROOT = Path(__file__).parent.parent
 BIN = Path(sys.executable).parent
@@ -80,17 +81,7 @@ class Robot:
     def __init__(self, rig, name, flags):
         self.port, self._log = rig.folder / name, rig.folder / f"{name}.jsonl"
         self._exchanges, self._read = [], 0
-        self.process = rig.spawn(
-            "khepera-sim",
-            "--link",
-            self.port,
-            "--log",
-            self._log,
-            "--stdin",
-            *flags,
-            stdout=subprocess.PIPE,
-            stdin=subprocess.PIPE,
-        )
+        self.process = rig.fork_robot("--link", self.port, "--log", self._log, "--stdin", *flags)
         assert self.process.stdout.readline(), "the virtual robot did not start"
 
     @property
@@ -220,15 +211,20 @@ class Rig:
     def _end_survivors(self):
         """A guardian outlives its daemon for as long as a stop is unconfirmed."""
         while survivors := self.processes():
-            for process in survivors:
-                with contextlib.suppress(psutil.NoSuchProcess):
-                    process.kill()
-            psutil.wait_procs(survivors, timeout=1)
+            end(survivors)
 
     def spawn(self, *words, **options):
         words, options = self._command(words, {"start_new_session": True} | options)
         process = self.stack.enter_context(subprocess.Popen(words, **options))
         self.stack.callback(process.kill)
+        return process
+
+    def fork_robot(self, *flags):
+        words, options = self._command(["khepera-sim", *flags], {})
+        process = nursery.fork_robot(words[1:], **options)
+        self.stack.callback(process.stdout.close)
+        self.stack.callback(process.stdin.close)
+        self.stack.callback(end, [process])
         return process
 
     def run(self, *words, ok=True, **options):
@@ -257,6 +253,13 @@ class Rig:
 
     def __exit__(self, *exception):
         self.stack.close()
+
+
+def end(processes):
+    for process in processes:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.kill()
+    psutil.wait_procs(processes, timeout=1)
 
 
 def has_ended(process):
