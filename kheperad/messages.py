@@ -13,6 +13,9 @@ from kheperad.protocol.gripper import ARM_DOWN, ARM_UP
 
 MAX_MESSAGE_BYTES = 12 * 2**20
 MAX_TRACED_CYCLES = 6000
+LONGEST_LEASE_S = 2.0
+HEARTBEAT_S = 0.25
+"""A client that declares its work sends an empty line this often while it waits for an evaluation."""
 
 Seed = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 
@@ -31,12 +34,24 @@ class State(StrEnum):
 
 
 class Refused(KheperaError):
-    """An error from the daemon. `retry` says whether the same request may succeed by itself later."""
+    """An error from the daemon. `retry` says whether the same request may succeed by itself later.
+
+    `accident` says that nobody caused it, and nobody is needed to end it. After any other, a person may be
+    holding the robot.
+    """
 
     def __init__(self, kind: str, message: str) -> None:
         super().__init__(message)
         self.kind = kind
-        self.retry = kind in ("battery", "busy", "disconnected", "noisy", "unreachable")
+        self.accident = kind in ("disconnected", "noisy", "unreachable")
+        self.retry = self.accident or kind == "busy"
+
+
+class Declaration(Struct, frozen=True):
+    """A message's member `work`: what its request is part of. An age holds even through a forwarded socket."""
+
+    name: Annotated[str, Meta(max_length=64)]
+    age_s: Annotated[float, Meta(ge=0)]
 
 
 class Request(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -96,7 +111,7 @@ class Step(Request, frozen=True):
     """Any word. While its lease lasts, steps with another are refused."""
     wheels_mm_s: Wheels
     needs: Needs = Needs(("proximity",))
-    lease_s: Annotated[float, Meta(gt=0, le=2)] = 0.25
+    lease_s: Annotated[float, Meta(gt=0, le=LONGEST_LEASE_S)] = 0.25
     """The motors stop unless the next step comes this soon after the answer."""
     top_speed_mm_s: Annotated[float, Meta(gt=0, le=10000)] = TOP_SPEED_MM_S
     operator_mark: str | None = None

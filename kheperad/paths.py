@@ -1,11 +1,14 @@
 """Where the commands find each other and keep their files."""
 
+import contextlib
 import os
+import zlib
 from pathlib import Path
 
 from kheperad.errors import KheperaError
 
 SYSTEM_SOCKET = Path("/run/kheperad/control.sock")
+SYSTEM_STATE_DIR = Path("/var/lib/kheperad")
 
 
 def _home(variable: str, fallback: str) -> Path:
@@ -13,8 +16,33 @@ def _home(variable: str, fallback: str) -> Path:
 
 
 def state_dir(socket: Path) -> Path:
-    """Named after the socket, so that one user's daemons do not share an emergency stop."""
-    return Path(os.environ.get("STATE_DIRECTORY") or _home("XDG_STATE_HOME", ".local/state") / socket.stem)
+    """Named after the socket's whole path, so that no two daemons share an emergency stop or a calibration."""
+    if given := os.environ.get("STATE_DIRECTORY"):
+        return Path(given)
+    by_stem, socket = _home("XDG_STATE_HOME", ".local/state") / socket.stem, socket.resolve()
+    if socket == user_socket().resolve():
+        return by_stem
+    own = by_stem.with_name(f"{socket.stem}-{zlib.crc32(os.fsencode(socket)):08x}")
+    if by_stem.is_dir() and not own.exists():
+        _inherit(by_stem, own)
+    return own
+
+
+def _inherit(by_stem: Path, own: Path) -> None:
+    """Release 0.1.0 named the folder by the stem alone. Its files may be any such socket's, so each gets a copy."""
+    part = own.with_name(f"{own.name}.{os.getpid()}.part")
+    part.mkdir(exist_ok=True)
+    for file in [*by_stem.glob("estop.json"), *by_stem.glob("calibration-*.json")]:
+        (part / file.name).write_bytes(file.read_bytes())
+    with contextlib.suppress(OSError):  # another process was quicker
+        part.rename(own)
+
+
+def client_state_dirs(socket: str | Path | None = None) -> list[Path]:
+    """Of the daemons that a client would look for."""
+    sockets = [Path(socket)] if socket else client_sockets()
+    system = [SYSTEM_STATE_DIR] if SYSTEM_SOCKET in sockets and SYSTEM_STATE_DIR.exists() else []
+    return [state_dir(each) for each in sockets if each != SYSTEM_SOCKET] + system
 
 
 def cache_dir() -> Path:

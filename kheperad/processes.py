@@ -42,6 +42,14 @@ def sleep_switch() -> Iterator[Callable[[bool], None] | None]:
         yield keep_awake
 
 
+def is_frozen(pid: int) -> bool:
+    """As by Ctrl+Z. False for a process that cannot be seen."""
+    try:
+        return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b") ")[2].startswith(b"T")
+    except OSError:
+        return False
+
+
 def die_with_parent() -> None:
     ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
 

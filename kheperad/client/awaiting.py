@@ -17,7 +17,8 @@ T = TypeVar("T")
 class AsyncClient(calls.Methods):
     """Each call has a connection of its own: calls can overlap, and cancelling `evaluate` stops the robot."""
 
-    def __init__(self, socket: str | Path | None = None) -> None:
+    def __init__(self, socket: str | Path | None = None, began: float | None = None) -> None:
+        super().__init__(began)
         self._path = socket
 
     async def call(self, request: Request, result: type[T]) -> T:
@@ -37,19 +38,23 @@ class AsyncClient(calls.Methods):
         connection, self._path = calls.connect(self._path)
         reader, writer = await asyncio.open_unix_connection(sock=connection, limit=MAX_MESSAGE_BYTES)
         try:
-            writer.write(calls.encode(1, request))
-            yield reader, writer
+            writer.transport.set_write_buffer_limits(0)  # so that no heartbeat lands inside the request
+            writer.write(self._encode(1, request))
+            with contextlib.suppress(OSError):  # reading tells what happened
+                async with asyncio.timeout(calls.SILENCE_S):
+                    await writer.drain()
+            with calls.heartbeat(connection, request):
+                yield reader, writer
         finally:
             writer.close()
 
-    @staticmethod
-    async def _receive(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> calls.Incoming:
+    async def _receive(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> calls.Incoming:
         for _ in range(2):
             try:
                 async with asyncio.timeout(calls.SILENCE_S):
                     return calls.decode(await reader.readline())
             except TimeoutError:
-                writer.write(calls.encode(calls.PING, StatusRequest()))
+                writer.write(self._encode(calls.PING, StatusRequest()))
             except OSError as error:
                 raise calls.gone("closed the connection") from error
         raise calls.gone("does not answer")

@@ -16,14 +16,16 @@ T = TypeVar("T")
 class Client(calls.Methods):
     """One connection, for one thread. Every failure is a `Refused`."""
 
-    def __init__(self, socket: str | Path | None = None) -> None:
+    def __init__(self, socket: str | Path | None = None, began: float | None = None) -> None:
+        super().__init__(began)
         self._socket, self.path = calls.connect(socket)
         self._received = bytearray()
         self._ids = itertools.count(calls.PING + 1)
 
     def call(self, request: Request, result: type[T]) -> T:
         self._send(id_ := next(self._ids), request)
-        return next(incoming for incoming in self.incoming() if incoming.id == id_).outcome(result)
+        with calls.heartbeat(self._socket, request):
+            return next(incoming for incoming in self.incoming() if incoming.id == id_).outcome(result)
 
     def watch(self) -> Iterator[Frame]:
         return map(msgspec.json.Decoder(Frame).decode, self.watch_json())
@@ -60,7 +62,7 @@ class Client(calls.Methods):
 
     def _send(self, id_: int, request: Request) -> None:
         try:
-            self._socket.sendall(calls.encode(id_, request))
+            self._socket.sendall(self._encode(id_, request))
         except OSError as error:
             raise calls.gone("closed the connection") from error
 

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
+import os
 import socket
-from collections.abc import Awaitable, Callable
+import threading
+from collections.abc import Awaitable, Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, overload
 
 import msgspec
 
-from kheperad import messages, paths
+from kheperad import clock, messages, paths
 from kheperad.messages import Evaluation, Refused, Request, Status
 
 if TYPE_CHECKING:
@@ -40,6 +43,18 @@ class Method(Generic[P, T]):
 
 
 class Methods:
+    def __init__(self, began: float | None) -> None:
+        self._name = os.urandom(8).hex()
+        self.began = clock.now() if began is None else began
+        """On `kheperad.clock`. After a later stop by anyone else, this client may not move the robot."""
+
+    def _encode(self, id_: int, request: Request) -> bytes:
+        if isinstance(request, messages.Clear):
+            self.began = clock.now()
+        work = messages.Declaration(self._name, max(0.0, clock.now() - self.began))
+        message = {"jsonrpc": "2.0", "id": id_, "method": request.method(), "params": request, "work": work}
+        return msgspec.json.encode(message) + b"\n"
+
     status = Method(messages.StatusRequest, Status)
     load = Method(messages.Load, Status)
     start = Method(messages.Start, Status)
@@ -72,8 +87,26 @@ class Incoming(msgspec.Struct):
         return msgspec.json.decode(self.result, type=kind)
 
 
-def encode(id_: int, request: Request) -> bytes:
-    return msgspec.json.encode({"jsonrpc": "2.0", "id": id_, "method": request.method(), "params": request}) + b"\n"
+@contextlib.contextmanager
+def heartbeat(connection: socket.socket, request: Request) -> Iterator[None]:
+    """While an evaluation is awaited. It has a thread, since a busy event loop is no frozen program."""
+    if not isinstance(request, messages.Evaluate):
+        yield
+        return
+    done = threading.Event()
+
+    def beat(own: socket.socket) -> None:
+        with own, contextlib.suppress(OSError):
+            while not done.wait(messages.HEARTBEAT_S):
+                own.send(b"\n")
+
+    thread = threading.Thread(target=beat, args=[connection.dup()], daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
 
 
 def decode(line: bytes) -> Incoming:

@@ -1,6 +1,7 @@
 """The `kheperactl` command. What only one subcommand needs is imported there, to keep the rest quick."""
 
 import argparse
+import contextlib
 import itertools
 import sys
 from collections.abc import Callable
@@ -8,7 +9,8 @@ from pathlib import Path
 
 import msgspec
 
-from kheperad import cli, registry
+from kheperad import cli, clock, paths, registry
+from kheperad.client import latching
 from kheperad.client.blocking import Client
 from kheperad.fitness import FITNESS
 from kheperad.messages import Refused, Status
@@ -37,26 +39,52 @@ def describe(status: Status) -> str:
     return "\n".join(f"{name:<13}{value}" for name, value in rows.items() if value)
 
 
+def show_status(args: argparse.Namespace, status: Status, in_full: bool = False) -> None:
+    cli.show(args, status, describe(status) if in_full else f"{status.state}, controller {status.controller or 'none'}")
+
+
 def reporting(call: Callable[[Client, argparse.Namespace], Status], in_full: bool = False) -> cli.Action:
     def action(args: argparse.Namespace) -> None:
-        with Client(args.socket) as client:
-            status = call(client, args)
-        brief = f"{status.state}, controller {status.controller or 'none'}"
-        cli.show(args, status, describe(status) if in_full else brief)
+        with Client(args.socket, clock.STARTED) as client:
+            show_status(args, call(client, args), in_full)
 
     return action
 
 
-def stopping(stop: cli.Action) -> cli.Action:
+def state_dirs(args: argparse.Namespace) -> list[Path]:
+    return [args.state_dir] if args.state_dir else paths.client_state_dirs(args.socket)
+
+
+def stopping(emergency: bool) -> cli.Action:
     def action(args: argparse.Namespace) -> None:
+        stop = reporting(lambda client, _: client.estop() if emergency else client.stop())
         try:
             stop(args)
         except Refused as error:
             if error.kind != "unreachable":
                 raise
-            raise Refused(error.kind, f"{error} With no daemon, `kheperad --stop-motors` stops a robot.") from error
+            stored = latching.store_stop(state_dirs(args), emergency)
+            with contextlib.suppress(Refused):  # a daemon may have started, and read its state, in between
+                stop(args)
+                return
+            raise Refused(
+                error.kind, f"{error} {stored} With no daemon or `kv`, `kheperad --stop-motors` stops a robot."
+            ) from error
 
     return action
+
+
+def clear(args: argparse.Namespace) -> None:
+    try:
+        client = Client(args.socket)
+    except Refused as error:
+        if error.kind != "unreachable" or not (cleared := latching.clear_estop(state_dirs(args))):
+            raise
+        text = f"No daemon runs. Lifted the emergency stop in {' and '.join(map(str, cleared))}."
+        cli.show(args, {"cleared": list(map(str, cleared))}, text)
+    else:
+        with client:
+            show_status(args, client.clear())
 
 
 def load(client: Client, args: argparse.Namespace) -> Status:
@@ -68,7 +96,7 @@ def load(client: Client, args: argparse.Namespace) -> Status:
 
 def evaluate(args: argparse.Namespace) -> None:
     source = cli.source_of(args)
-    with Client(args.socket) as client:
+    with Client(args.socket, clock.STARTED) as client:
         result = client.evaluate(source, args.epochs, args.seconds, args.fitness, args.seed, trace=args.trace)
     lines = [
         f"epoch {number}: {epoch.fitness:.4f} over {epoch.cycles} cycles "
@@ -128,7 +156,7 @@ def gripper(args: argparse.Namespace) -> None:
 def calibrate(args: argparse.Namespace) -> None:
     from kheperad.client import calibrating
 
-    with Client(args.socket) as client:
+    with Client(args.socket, clock.STARTED) as client:
         if args.forget:
             cli.show(args, client.calibrate(None), "The readings are the robot's own again.")
             return
@@ -179,9 +207,14 @@ def main() -> None:
     loading.add_argument("--steps", type=cli.positive(int), metavar="N", help="stop after so many; 600 are a minute")
     add_seed(loading)
     add_seed(command("start", reporting(lambda c, args: c.start(args.seed)), "start the loaded controller afresh"))
-    command("stop", stopping(reporting(lambda c, _: c.stop())), "stop the motors")
-    command("estop", stopping(reporting(lambda c, _: c.estop())), "stop, and refuse to move until `clear`")
-    command("clear", reporting(lambda c, _: c.clear()), "lift an emergency stop or a fault")
+    for latch in (
+        command("stop", stopping(emergency=False), "stop the motors, and every program that drives them"),
+        command("estop", stopping(emergency=True), "stop, and refuse to move until `clear`"),
+        command("clear", clear, "lift an emergency stop or a fault"),
+    ):
+        latch.add_argument(
+            "--state-dir", type=Path, metavar="DIR", help="used if no daemon runs; default: its usual one"
+        )
     led = command("led", reporting(lambda c, args: c.led(args.index, args.state == "on")), "switch an LED")
     led.add_argument("index", type=int)
     led.add_argument("state", choices=["on", "off"])

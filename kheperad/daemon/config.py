@@ -12,6 +12,7 @@ from kheperad.protocol.plan import Line
 from kheperad.settings import convert, read_toml
 
 DEFAULT_METRICS = "127.0.0.1:9747"
+MAX_SPEED_MM_S = 250.0
 
 
 class Config(Struct, frozen=True, forbid_unknown_fields=True):
@@ -24,7 +25,7 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True):
     state_dir: str | None = None
     period_s: Annotated[float, Meta(ge=0.0001, le=10)] = 0.1
     free_run: bool = False
-    max_speed_mm_s: Annotated[float, Meta(gt=0)] | None = None
+    max_speed_mm_s: Annotated[float, Meta(gt=0)] = MAX_SPEED_MM_S
     stall_s: Annotated[float, Meta(ge=0)] = 10.0
     reply_slack_s: Annotated[float, Meta(gt=0, le=2)] | None = None
     realtime_priority: Annotated[int, Meta(ge=0, le=98)] = 50
@@ -34,7 +35,7 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True):
 
     def __post_init__(self) -> None:
         slowest_mm_s = self.line().model.speed_unit_mm_s
-        if self.max_speed_mm_s is not None and self.max_speed_mm_s < slowest_mm_s:
+        if self.max_speed_mm_s < slowest_mm_s:
             raise ValueError(f"max_speed_mm_s is below {slowest_mm_s:g} mm/s, the slowest that this robot can drive")
 
     def line(self) -> Line:

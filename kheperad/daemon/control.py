@@ -3,16 +3,38 @@
 import asyncio
 import contextlib
 import os
+import secrets
 import select
 import socket
+import struct
 from collections.abc import AsyncIterator
 from pathlib import Path
 
+from kheperad import clock
 from kheperad.daemon import rpc
 from kheperad.daemon.core import Daemon
+from kheperad.daemon.hold import Work
 from kheperad.errors import KheperaError
 from kheperad.link.holders import listener
-from kheperad.messages import MAX_MESSAGE_BYTES, Frame, Refused, Request, Status, Watch
+from kheperad.messages import (
+    HEARTBEAT_S,
+    MAX_MESSAGE_BYTES,
+    Clear,
+    Declaration,
+    Estop,
+    Evaluate,
+    Evaluation,
+    Frame,
+    Load,
+    Refused,
+    Request,
+    Start,
+    Status,
+    Step,
+    Stop,
+    Watch,
+)
+from kheperad.processes import is_frozen
 
 MAX_CONNECTIONS = 128
 MAX_OPEN_REQUESTS = 8
@@ -22,6 +44,8 @@ MAX_BACKLOG_BYTES = 256 * 2**10
 """A watcher this far behind loses frames, and a client this far behind is not listened to."""
 REQUEST_PAUSE_S = 0.001
 HANGUP_POLL_S = 0.05
+FROZEN_POLL_S = 0.1
+MISSED_HEARTBEATS = 6
 
 
 class Session:
@@ -31,6 +55,8 @@ class Session:
         self._buffer = bytearray()
         self.requests: dict[asyncio.Task[None], int] = {}
         self.watching = False
+        self._work = Work(secrets.token_hex(8), clock.now())
+        self._silent_polls = 0
 
     @property
     def held_bytes(self) -> int:
@@ -52,6 +78,7 @@ class Session:
 
     async def _lines(self) -> AsyncIterator[bytes]:
         while chunk := await self._reader.read(2**16):
+            self._silent_polls = 0
             *ends, rest = chunk.split(b"\n")
             for end in ends:
                 line, self._buffer = bytes(self._buffer + end), bytearray()
@@ -67,31 +94,59 @@ class Session:
         yield bytes(self._buffer)
 
     async def _accept(self, line: bytes) -> None:
+        came = clock.now()
         urgent = len(line) < 256 and b'stop"' in line
         if not urgent:
             await self._daemon.loop.ticker.quiet()
         if line.strip():
             crowded = not urgent and len(self.requests) >= MAX_OPEN_REQUESTS
-            task = asyncio.create_task(self._answer(line, crowded))
+            task = asyncio.create_task(self._answer(line, crowded, came))
             self.requests[task] = len(line)
             task.add_done_callback(self.requests.pop)
         await asyncio.sleep(REQUEST_PAUSE_S)
         while self.backlog > MAX_BACKLOG_BYTES and not self.watching and not self._hung_up():
             await asyncio.sleep(HANGUP_POLL_S)
 
-    async def _answer(self, line: bytes, crowded: bool) -> None:
-        async def handle(request: Request) -> object:
+    async def _answer(self, line: bytes, crowded: bool, came: float) -> None:
+        async def handle(request: Request, declared: Declaration | None) -> object:
             if crowded:
                 raise Refused("busy", f"a connection may have {MAX_OPEN_REQUESTS} requests open.")
             if isinstance(request, Watch):
                 return await self._watch()
-            return await getattr(self._daemon, request.method())(request)
+            if isinstance(request, Clear):
+                self._work = Work(self._work.name, clock.now())
+            work = Work(declared.name, came - declared.age_s, declared=True) if declared else self._work
+            if isinstance(request, Evaluate):
+                return await self._evaluate(request, work)
+            method = getattr(self._daemon, request.method())
+            return await (
+                method(request, work) if isinstance(request, Load | Start | Step | Stop | Estop) else method(request)
+            )
 
         reply = await rpc.answer(line, handle)
         if self.backlog > MAX_MESSAGE_BYTES:
             self.writer.transport.abort()
         elif not self.writer.is_closing():
             self.writer.write(reply)
+
+    async def _evaluate(self, request: Evaluate, work: Work) -> Evaluation:
+        """Only while its client is awake. Polls are counted, not seconds, so the daemon's own delays blame nobody.
+
+        The process shows Ctrl+Z at once. The heartbeat serves where it cannot be seen, as from a container.
+        """
+        credentials = self.writer.get_extra_info("socket").getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
+        pid, self._silent_polls = struct.unpack("3i", credentials)[0], 0
+        evaluation = asyncio.create_task(self._daemon.evaluate(request, work))
+        try:
+            while not (await asyncio.wait([evaluation], timeout=FROZEN_POLL_S))[0]:
+                await self._daemon.loop.ticker.quiet()
+                self._silent_polls += 1
+                silent = work.declared and self._silent_polls * FROZEN_POLL_S >= MISSED_HEARTBEATS * HEARTBEAT_S
+                if silent or is_frozen(pid):
+                    raise Refused("stopped", "this program was frozen, as by Ctrl+Z, so the robot was stopped.")
+            return evaluation.result()
+        finally:
+            evaluation.cancel()
 
     async def _watch(self) -> Status:
         if not self.watching:

@@ -18,6 +18,7 @@ from kheperad.daemon.connection import Connection, OpenPort
 from kheperad.daemon.controllers import Driver, Fault, fault_of
 from kheperad.daemon.devices import Devices
 from kheperad.daemon.evaluation import Evaluator
+from kheperad.daemon.hold import Hold, Work
 from kheperad.daemon.lease import Lease, SpawnGuard
 from kheperad.daemon.loop import LAPSED, Loop
 from kheperad.daemon.states import States
@@ -50,6 +51,7 @@ from kheperad.messages import (
     Step,
     Stop,
 )
+from kheperad.stops import SHUTDOWN
 
 log = structlog.get_logger()
 
@@ -71,6 +73,7 @@ class Daemon:
         self.config = config
         self._store = Store(host.state_dir, config.line().model) if host.state_dir else None
         calibration = self._store.calibration() if self._store else None  # this may fail, so nothing has begun yet
+        self._hold = Hold(self._store.last() if self._store else {})
         self.tally = Tally(config.period_s)
         self.observers: list[Callable[[Frame], None]] = [self.tally.frame]
         self.realtime = False
@@ -119,17 +122,18 @@ class Daemon:
             version=__version__,
         )
 
-    async def load(self, request: Load) -> Status:
+    async def load(self, request: Load, work: Work | None = None) -> Status:
+        work = work or Work.fresh()
         self._refuse_if_evaluating()
         if request.start:
-            self._refuse_unless_free()
+            self._refuse_unless_free(work)
         mark = self._operator_mark
         async with self._workshop.reserved():
             also = self.loop.motion_sensors if self.config.stall_s else ()
             driver = await self._workshop.build("main", request.source, also, request.seed)
             if request.start:
                 self._refuse_if_evaluating()
-                self._refuse_unless_free(mark)
+                self._refuse_unless_free(work, mark)
             self._workshop.hand_over(in_return=self.driver.worker if self.driver else None)
             self.driver, self._loaded = driver, request
             log.info("loaded", controller=request.source.name, seed=driver.seed)
@@ -139,39 +143,48 @@ class Daemon:
                 self._operator_mark = secrets.token_hex(4)
                 driver.fit(self.connection.line, self.config.paced_period_s)
                 self._run = self.states.move(State.RUNNING, self._drive)
-            elif self.states.state is State.FAULT:
+            elif self.states.standing_fault is not None:
                 self.states.halt(State.IDLE, "")
         return await self.status()
 
-    async def start(self, request: Start) -> Status:
+    async def start(self, request: Start, work: Work | None = None) -> Status:
         self._refuse_if_evaluating()
-        self._refuse_unless_free()
+        self._refuse_unless_free(work or Work.fresh())
         if self._loaded is None:
             raise Refused("invalid", "no controller is loaded. Load one with `kheperactl load`.")
         if self.states.state is State.RUNNING:
             return await self.status()
-        return await self.load(replace(self._loaded, start=True, seed=request.seed))
+        return await self.load(replace(self._loaded, start=True, seed=request.seed), work)
 
     async def finished(self) -> None:
         """Wait for a run of so many steps to end."""
         assert self._run is not None
         await self._run
 
-    async def stop(self, request: Stop) -> Status:
-        self._operator_mark = secrets.token_hex(4)
+    async def stop(self, request: Stop, work: Work | None = None) -> Status:
+        self._note_stop(work)
         if self.states.state.moves:
             self.states.halt(State.IDLE, "stopped by an operator.")
-        return await self._stopped()
+        storing = asyncio.create_task(self._store_stops())
+        try:
+            return await self._stopped()
+        finally:
+            await asyncio.shield(storing)
 
-    async def estop(self, request: Estop) -> Status:
-        self._operator_mark = secrets.token_hex(4)
+    async def estop(self, request: Estop, work: Work | None = None) -> Status:
+        self._note_stop(work)
         self.states.estopped = True
         self.states.halt(State.IDLE, "emergency stop. `kheperactl clear` lifts it.")
         await asyncio.shield(self._store_latch())
+        await asyncio.shield(self._store_stops())
         return await self._stopped()
 
+    def _note_stop(self, work: Work | None) -> None:
+        self._operator_mark = secrets.token_hex(4)
+        self._hold.stop((work or Work.fresh()).name)
+
     async def clear(self, request: Clear) -> Status:
-        if self.states.state in (State.ESTOPPED, State.FAULT):
+        if self.states.estopped or self.states.standing_fault is not None:
             self.states.estopped = False
             self.states.halt(State.IDLE, "")
             await asyncio.shield(self._store_latch())
@@ -188,23 +201,32 @@ class Daemon:
         await self.devices.calibrate(request)
         return await self.status()
 
-    async def step(self, request: Step) -> Observation:
-        if not self._steps.leased_to(request.holder):
-            self._refuse_if_evaluating()
-            self._refuse_unless_free(request.operator_mark, after_fault=False)
-            self._refuse_if_battery_low()
-            self._steps.begin(request, self.connection.line, self.config.paced_period_s)
-        return await self._steps.step(request)
+    async def step(self, request: Step, work: Work | None = None) -> Observation:
+        work = work or Work.fresh()
+        try:
+            self._refuse_unless_free(work, request.operator_mark, after_fault=False)
+            self._hold.check_holder(request.holder, work)
+            if not self._steps.leased_to(request.holder):
+                self._refuse_if_evaluating()
+                self._refuse_if_battery_low()
+                self._steps.begin(request, self.connection.line, self.config.paced_period_s)
+            self._hold.stepped(request.holder, work)
+            return await self._steps.step(request)
+        except Refused:
+            self._hold.step_refused(request.holder)
+            raise
 
     async def release(self, request: Release) -> Status:
+        self._hold.released(request.holder)
         return await (self._stopped() if self._steps.end(request.holder, "") else self.status())
 
-    async def evaluate(self, request: Evaluate) -> Evaluation:
+    async def evaluate(self, request: Evaluate, work: Work | None = None) -> Evaluation:
         """Cancelling this, as happens when its client goes away, stops the robot."""
         if request.trace and request.epochs * request.seconds / self.config.period_s > MAX_TRACED_CYCLES:
             raise Refused("invalid", f"a trace is limited to {MAX_TRACED_CYCLES} cycles.")
+        work = work or Work.fresh()
+        self._refuse_unless_free(work, request.operator_mark, after_fault=False)
         self._refuse_if_evaluating()
-        self._refuse_unless_free(request.operator_mark, after_fault=False)
         mark, self._evaluating = self._operator_mark, request.source.name
         try:
             async with self._workshop.reserved():
@@ -214,7 +236,7 @@ class Daemon:
                 also: tuple[Sensor, ...] = (*motion, "proximity") if request.trace else motion
                 driver = await self._workshop.build("main", request.source, also, request.seed)
                 reset = await self._workshop.build("reset", Source(request.reset or self.config.reset), motion, 0)
-                self._refuse_unless_free(mark, after_fault=False)
+                self._refuse_unless_free(work, mark, after_fault=False)
                 evaluator = Evaluator(self.loop, request, driver, reset, self.tally, self.config.stall_s)
                 outcome = self.states.move(State.EVALUATING, evaluator.run)
                 outcome.add_done_callback(self._evaluation_ended)
@@ -235,6 +257,9 @@ class Daemon:
     async def close(self) -> bool:
         """Whether the robot confirmed its stop. If not, the guardian goes on trying."""
         self.states.end()
+        if not self.states.crashed.done():
+            self._hold.stop(SHUTDOWN)
+        storing = asyncio.create_task(self._store_stops())
         confirmed = False
         with contextlib.suppress(LinkLost):
             await self.loop.stop()
@@ -244,6 +269,7 @@ class Daemon:
         self._workshop.close()
         if self.driver:
             self.driver.worker.close()
+        await storing
         return confirmed
 
     async def _drive(self) -> None:
@@ -266,9 +292,10 @@ class Daemon:
         if self.devices.battery_is_low:
             raise Refused("battery", "the battery is low. Charge it.")
 
-    def _refuse_unless_free(self, mark: str | None = None, after_fault: bool = True) -> None:
+    def _refuse_unless_free(self, work: Work, mark: str | None = None, after_fault: bool = True) -> None:
         state = self.states.state
         self.states.refuse_if_estopped()
+        self._hold.check(work)
         if mark is not None and self._operator_mark not in ("", mark):
             raise Refused("stopped", "an operator has stopped or taken over the robot.")
         if state is State.DISCONNECTED:
@@ -291,6 +318,15 @@ class Daemon:
             except OSError as error:
                 self.tally.dropped["state"] += 1
                 raise Refused("storage", f"done, but it may not outlast a restart: {error}") from error
+
+    async def _store_stops(self) -> None:
+        async with self._latch_lock:
+            try:
+                if self._store and self._hold.stops:
+                    await asyncio.to_thread(self._store.keep_last, self._hold.stops)
+            except OSError as error:
+                self.tally.dropped["state"] += 1
+                log.error("the stop may not outlast a restart", reason=str(error))
 
     async def _next_frame(self) -> None:
         self._ticked.clear()

@@ -7,7 +7,7 @@ import msgspec
 import structlog
 
 from kheperad.errors import KheperaError, unknown
-from kheperad.messages import Refused, Request
+from kheperad.messages import Declaration, Refused, Request
 from kheperad.settings import convert
 
 METHODS = {kind.method(): kind for kind in Request.__subclasses__()}
@@ -25,6 +25,7 @@ class _Envelope(msgspec.Struct):
     method: str
     params: dict[str, Any] | tuple[()] | None = None
     id: Id | msgspec.UnsetType = msgspec.UNSET
+    work: Declaration | None = None
 
 
 def _line(message: dict[str, Any]) -> bytes:
@@ -36,7 +37,7 @@ def notification(method: str, params: object) -> bytes:
 
 
 def failure(id_: Id, error: Refused) -> bytes:
-    data = {"kind": error.kind, "retry": error.retry}
+    data = {"kind": error.kind, "retry": error.retry, "accident": error.accident}
     return _line({"id": id_, "error": {"code": CODES.get(error.kind, -32000), "message": str(error), "data": data}})
 
 
@@ -60,7 +61,7 @@ def _request(envelope: _Envelope) -> Request:
         raise Refused("params", str(error)) from error
 
 
-async def answer(line: bytes, handle: Callable[[Request], Awaitable[object]]) -> bytes:
+async def answer(line: bytes, handle: Callable[[Request, Declaration | None], Awaitable[object]]) -> bytes:
     """The reply's line, which is empty for a notification."""
     try:
         envelope = _envelope(line)
@@ -68,7 +69,7 @@ async def answer(line: bytes, handle: Callable[[Request], Awaitable[object]]) ->
         return failure(None, error)
     id_ = None if envelope.id is msgspec.UNSET else envelope.id
     try:
-        reply = _line({"id": id_, "result": await handle(_request(envelope))})
+        reply = _line({"id": id_, "result": await handle(_request(envelope), envelope.work)})
     except KheperaError as error:
         reply = failure(id_, error if isinstance(error, Refused) else Refused("invalid", str(error)))
     except Exception as error:

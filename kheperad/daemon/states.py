@@ -35,6 +35,8 @@ class States:
         self._state = State.DISCONNECTED
         self._outcome: asyncio.Future[Any] | None = None
         self.estopped = estopped
+        self.standing_fault: str | None = None
+        """Its reason. It outlasts a lost link."""
         self.reason = "emergency stop, kept from before the restart." if estopped else "connecting."
         self.settled = asyncio.Event()
         """Set once the robot has confirmed this state's stop, or an attempt to reach it has failed."""
@@ -56,6 +58,7 @@ class States:
     def move(self, state: State, activity: Activity) -> "asyncio.Future[Any]":
         """Let the motors turn. The future holds what the activity returns, or why it was cut short."""
         assert state.moves and self.connected and not self.estopped
+        self.standing_fault = None
         self._enter(state, "", activity)
         self._outcome = asyncio.get_running_loop().create_future()
         self._outcome.add_done_callback(lambda outcome: outcome.cancelled() or outcome.exception())
@@ -63,6 +66,7 @@ class States:
 
     def halt(self, state: State, reason: str) -> None:
         """Stop the motors. While the robot is out of reach, the attempts to connect are sending stops."""
+        self.standing_fault = reason if state is State.FAULT else None
         if self.connected:
             self._enter(state, reason, self._rest)
         else:
@@ -75,7 +79,7 @@ class States:
         self.halt(State.FAULT, str(error))
 
     def end(self) -> None:
-        self._interrupt(Refused("disconnected", "the daemon is shutting down."))
+        self._interrupt(Refused("disconnected" if self.crashed.done() else "stopped", "the daemon is shutting down."))
         self._state = State.DISCONNECTED
 
     def _interrupt(self, error: Refused) -> None:
@@ -106,7 +110,10 @@ class States:
         else:
             if self._outcome and not self._outcome.done():
                 self._outcome.set_result(result)
-            self._enter(State.IDLE, "" if self.connected else f"connected after: {self.reason}", self._rest)
+            if self.standing_fault is not None:
+                self._enter(State.FAULT, self.standing_fault, self._rest)
+            else:
+                self._enter(State.IDLE, "" if self.connected else f"connected after: {self.reason}", self._rest)
 
     async def _connect(self) -> None:
         self._loop.ticker.pause()

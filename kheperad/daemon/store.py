@@ -1,6 +1,5 @@
-"""What the daemon keeps across restarts: an emergency stop, and the robot's calibration."""
+"""What the daemon keeps across restarts: the stops, and the robot's calibration."""
 
-import os
 from pathlib import Path
 
 import msgspec
@@ -10,27 +9,14 @@ from kheperad.files import write_whole
 from kheperad.protocol.calibration import Calibration, check_fit
 from kheperad.protocol.model import Model
 from kheperad.settings import read_bytes
+from kheperad.stops import StoredStops
 
 
-class Store:
+class Store(StoredStops):
     def __init__(self, state_dir: Path, model: Model) -> None:
+        super().__init__(state_dir)
         self._model = model
-        self._estop, self._calibration = state_dir / "estop.json", state_dir / f"calibration-{model.name}.json"
-
-    def estopped(self) -> bool:
-        """The file's presence is the latch, so that neither a full disk nor damage to it frees the robot."""
-        return self._estop.exists()
-
-    def keep_estop(self, estopped: bool) -> None:
-        if estopped:
-            self._estop.write_text('{"version": 1, "estopped": true}\n')
-        else:
-            self._estop.unlink(missing_ok=True)
-        folder = os.open(self._estop.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
+        self._calibration = state_dir / f"calibration-{model.name}.json"
 
     def calibration(self) -> Calibration | None:
         if not self._calibration.exists():

@@ -152,7 +152,7 @@ def test_a_low_battery_is_shown_and_refuses_evaluations_until_it_is_charged(rig)
         robot.inject(f"battery {level}")
         until(lambda level=level: daemon.status().battery == level)
         error = refusal(daemon.client().evaluate, scripted())
-        assert (error.kind, error.retry, daemon.metric("kheperad_battery_volts")) == ("battery", True, level)
+        assert (error.kind, error.retry, daemon.metric("kheperad_battery_volts")) == ("battery", False, level)
     robot.inject("battery 8")
     until(lambda: not daemon.status().battery_low)
     assert daemon.client().evaluate(scripted(), 1, 1).battery == 8

@@ -67,7 +67,7 @@ def nets(data):
 
 
 def messages(data):
-    async def handle(request):
+    async def handle(request, work):
         return request
 
     try:
