@@ -135,3 +135,20 @@ def test_a_fault_saves_what_led_up_to_it_within_the_quota(rig):
     assert "ZeroDivisionError" in list(Recording(saved).frames())[-1].reason and robot.stopped()
     result = rig.json("kheperactl", "replay", saved)
     assert result["steps"] == 7 and "ZeroDivisionError" in result["failure"]
+
+
+@pytest.mark.realtime
+def test_a_zeroed_block_loses_only_the_chunks_that_it_touches(tmp_path, recorded):
+    data, whole = recorded.read_bytes(), list(Recording(recorded).frames())
+    with recorded.open("rb") as file:
+        chunks = make_reader(file).get_summary().chunk_indexes
+    for start in range(0, len(data) - 4096, 512):
+        (tmp_path / "b.mcap").write_bytes(data[:start] + bytes(4096) + data[start + 4096 :])
+        spared = [c for c in chunks if not start - c.chunk_length < c.chunk_start_offset < start + 4096]
+        kept = [
+            f for f in whole if any(c.message_start_time <= int(f.time * 1e9) <= c.message_end_time for c in spared)
+        ]
+        frames = list((recording := Recording(tmp_path / "b.mcap")).frames())
+        assert frames == kept and (frames == whole or recording.damage), start
+        between = set(range(kept[0].tick, kept[-1].tick)) - {frame.tick for frame in kept}
+        assert recording.gaps.lost == ([(min(between), max(between))] if between else [])
