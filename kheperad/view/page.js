@@ -3,6 +3,7 @@
 
 const KEPT_FRAMES = 300, RASTER_FRAMES = 30, PATH_POINTS = 1200, MOST_ROWS = 48;
 const CLOCK_DRIFT_S = 0.01; // allowed for each frame, so that the page recovers when a clock is set
+const STOP_PATIENCE_MS = 2000, RETRY_MS = 500;
 const LEFT = "#1f77b4", RIGHT = "#d9730d", INK = "#1c2430", FAINT = "#d5dae0";
 
 let robot = null, frames = [], sensors = {}, path = [{ x: 0, y: 0, heading: Math.PI / 2 }];
@@ -162,23 +163,39 @@ function checkFreshness() {
 
 async function stop() {
   say("outcome", "Stopping…");
+  // The request stays open, since a late stop is better than none.
+  const overdue = setTimeout(say, STOP_PATIENCE_MS, "outcome", "NOT STOPPED: no answer so far. Use kheperactl stop, or the robot's switch.");
   try {
     const response = await fetch("stop", { method: "POST" });
     say("outcome", response.ok ? "" : `NOT STOPPED: ${await response.text()}`);
   } catch {
     say("outcome", "NOT STOPPED: this page has lost its server. Use kheperactl stop.");
   }
+  clearTimeout(overdue);
 }
 
-const events = new EventSource("events");
-events.addEventListener("frame", ({ data }) => showFrame(JSON.parse(data)));
-events.addEventListener("gone", ({ data }) => { trouble = `No daemon: ${JSON.parse(data)}`; });
-events.addEventListener("error", () => { trouble = "kheperactl view does not answer."; });
-events.addEventListener("status", ({ data }) => {
-  const status = JSON.parse(data);
-  robot = status.robot;
-  say("robot", `${robot.model} on ${status.port} at ${status.baud} baud, ${status.realtime ? "real-time" : "normal"} priority`);
-});
+const HANDLERS = {
+  frame: showFrame,
+  gone(reason) { trouble = `No daemon: ${reason}`; },
+  status(status) {
+    robot = status.robot;
+    say("robot", `${robot.model} on ${status.port} at ${status.baud} baud, ${status.realtime ? "real-time" : "normal"} priority`);
+  },
+};
+
+function listen() {
+  const socket = new WebSocket(new URL("events", location.href).href.replace(/^http/, "ws"));
+  socket.addEventListener("message", (message) => {
+    const { event, data } = JSON.parse(message.data);
+    HANDLERS[event](data);
+  });
+  socket.addEventListener("close", ({ reason }) => {
+    trouble = reason || "kheperactl view does not answer.";
+    setTimeout(listen, RETRY_MS);
+  });
+}
+
+listen();
 element("stop").addEventListener("click", stop);
 document.addEventListener("keydown", ({ key }) => key === "Escape" && stop());
 setInterval(checkFreshness, 100);

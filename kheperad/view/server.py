@@ -38,11 +38,11 @@ class View:
 
     def __init__(self, socket: str | None) -> None:
         self._client = AsyncClient(socket)
-        self._pages: set[asyncio.Queue[bytes]] = set()
-        self._greeting = b""
+        self._pages: set[asyncio.Queue[str]] = set()
+        self._greeting = ""
 
-    def _tell(self, event: str, data: object) -> bytes:
-        message = b"event: %b\ndata: %b\n\n" % (event.encode(), msgspec.json.encode(data))
+    def _tell(self, event: str, data: object) -> str:
+        message = msgspec.json.encode({"event": event, "data": data}).decode()
         for page in self._pages:
             if page.full():
                 page.get_nowait()
@@ -63,27 +63,37 @@ class View:
                 await asyncio.sleep(RETRY_S)
 
     async def events(self, request: web.Request) -> web.StreamResponse:
+        """A browser opens only six HTTP connections to a host. A WebSocket is not one, so STOP never has to queue."""
+        socket = web.WebSocketResponse(compress=False, max_msg_size=2**10)
+        await socket.prepare(request)
         if len(self._pages) >= MOST_PAGES:
-            raise web.HTTPServiceUnavailable(text=f"This view is limited to {MOST_PAGES} pages.")
-        response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
-        page: asyncio.Queue[bytes] = asyncio.Queue(MOST_QUEUED)
+            await socket.close(message=f"This view is limited to {MOST_PAGES} pages. STOP still works.".encode())
+            return socket
+        page: asyncio.Queue[str] = asyncio.Queue(MOST_QUEUED)
+        if self._greeting:
+            page.put_nowait(self._greeting)
         self._pages.add(page)
+        sending = asyncio.create_task(_send(page, socket))
         try:
-            await response.prepare(request)
-            with contextlib.suppress(ConnectionError):
-                await response.write(b"retry: 500\n\n" + self._greeting)
-                while True:
-                    await response.write(await page.get())
+            async for _ in socket:  # a page says nothing but goodbye
+                pass
         finally:
+            sending.cancel()
             self._pages.remove(page)
-        return response
+        return socket
 
     async def stop(self, request: web.Request) -> web.Response:
         try:
-            await self._client.stop()
+            await asyncio.shield(self._client.stop())  # closing the page does not take it back
         except Refused as error:
             return web.Response(status=502, text=str(error))
         return web.Response(text="Stopped.")
+
+
+async def _send(page: asyncio.Queue[str], socket: web.WebSocketResponse) -> None:
+    with contextlib.suppress(ConnectionError):
+        while True:
+            await socket.send_str(await page.get())
 
 
 async def _asset(request: web.Request) -> web.Response:

@@ -1,5 +1,6 @@
 import http.client
 import json
+import signal
 import subprocess
 import urllib.parse
 
@@ -14,6 +15,12 @@ COLOURS = """id => {
   const canvas = document.getElementById(id), image = canvas.getContext("2d").getImageData(0, 0, canvas.width, 999);
   return new Set(new Uint32Array(image.data.buffer)).size;
 }"""
+WEBSOCKET = {
+    "Connection": "Upgrade",
+    "Upgrade": "websocket",
+    "Sec-WebSocket-Version": "13",
+    "Sec-WebSocket-Key": "A" * 22 + "==",
+}
 
 
 def view(rig, daemon):
@@ -67,6 +74,30 @@ def test_the_page_shows_the_robot_says_when_it_is_stale_and_stops_it(rig):
 
 
 @pytest.mark.realtime
+@pytest.mark.system
+def test_stop_works_with_many_tabs_open_and_says_when_it_gets_no_answer(rig):
+    robot, daemon = rig.pair()
+    server, url = view(rig, daemon)
+    expect.set_options(timeout=20_000)
+    with browser() as chromium:
+        window = chromium.new_context()  # its tabs share six connections
+        for count in range(1, 8):
+            (page := window.new_page()).goto(url)
+            expect(page.locator("#state")).to_have_text("idle")
+            if count >= 6:
+                daemon.drive(robot)
+                page.keyboard.press("Escape")
+                until(robot.stopped, timeout_s=10)
+        daemon.drive(robot)
+        server.send_signal(signal.SIGSTOP)
+        page.get_by_role("button", name="STOP").click()
+        expect(page.locator("#outcome")).to_contain_text("NOT STOPPED")
+        server.send_signal(signal.SIGCONT)
+        expect(page.locator("#outcome")).to_be_empty()
+        assert until(robot.stopped)
+
+
+@pytest.mark.realtime
 @pytest.mark.parametrize("method", ["GET", "POST"])
 def test_other_pages_and_other_users_are_refused(rig, method):
     robot, daemon = rig.pair()
@@ -77,7 +108,7 @@ def test_other_pages_and_other_users_are_refused(rig, method):
     def status(path, headers):
         connection = http.client.HTTPConnection(url.netloc)
         rig.stack.callback(connection.close)
-        connection.request(method, path, headers=headers)
+        connection.request(method, path, headers=headers | (WEBSOCKET if method == "GET" else {}))
         return connection.getresponse().status
 
     rebound = f"elsewhere.test:{url.port}"
@@ -88,6 +119,6 @@ def test_other_pages_and_other_users_are_refused(rig, method):
     ):
         assert status(path, headers) == 403
     assert (
-        status(path.replace(url.path, "/guess/"), own) == 403 and status(path, {}) == {"GET": 200, "POST": 403}[method]
+        status(path.replace(url.path, "/guess/"), own) == 403 and status(path, {}) == {"GET": 101, "POST": 403}[method]
     )
-    assert daemon.status().state == "running" and status(path, own) == 200
+    assert daemon.status().state == "running" and status(path, own) == {"GET": 101, "POST": 200}[method]
