@@ -1,4 +1,4 @@
-"""`kheperactl doctor`: looks for what would keep a daemon from driving a robot well. It only ever reads."""
+"""`kheperactl doctor`: looks for what would keep a daemon from driving a robot well. All it does to it is stop it."""
 
 import asyncio
 import os
@@ -89,11 +89,24 @@ async def _examine(port: str, baud: int, diagnosis: Diagnosis) -> bool:
 
 async def _robot(port: str, scheduler: Scheduler, line: Line) -> list[Finding]:
     scheduler.adopt(line)
+    wheels = await _wheels(scheduler, line)
     line = await with_usual_camera(scheduler, line)
     start = f"kheperad --port {port} --baud {line.baud} --model {line.model.name}"
     camera = ", with a camera" if line.camera else ""
     found = Finding("robot", f"{line.model.title} at {line.baud} baud{camera}: {start}")
-    return [found, await _latency(port, scheduler, line), *_budgets(line)]
+    return [found, wheels, await _latency(port, scheduler, line), *_budgets(line)]
+
+
+async def _wheels(scheduler: Scheduler, line: Line) -> Finding:
+    """Nobody is in control while we hold the port. Wheels that push a wall read 0, so the stop is sent in any case."""
+    speeds = await insist(scheduler, line.model.reads["speeds"])
+    if await insist(scheduler, line.model.stop) is None:
+        return Finding("wheels", "it does not confirm a stop, and may be driving.", "Switch the robot off.", fatal=True)
+    if speeds and any(speeds):
+        left, right = (speed * line.model.speed_unit_mm_s for speed in speeds)
+        text = f"they were turning at {left:.0f} and {right:.0f} mm/s with nobody in control, and are stopped."
+        return Finding("wheels", text, "Find out why the last program to drive it sent no stop.")
+    return Finding("wheels", "it confirms a stop.")
 
 
 async def _latency(port: str, scheduler: Scheduler, line: Line) -> Finding:

@@ -1,6 +1,7 @@
 import pytest
+import serial
 
-HARMLESS = {"E", "N", "O", "V", "B", "T,2,B"}
+HARMLESS = {"E", "N", "O", "V", "B", "T,2,B", "D,0,0"}
 
 
 @pytest.mark.realtime
@@ -13,7 +14,14 @@ def test_it_finds_the_rate_and_the_model_with_harmless_commands(rig, model, baud
     found = rig.json("kheperactl", "doctor", "--port", robot.port)
     assert (found["model"], found["baud"]) == (model, baud) and set(robot.requests()) <= HARMLESS
     assert ("B" in robot.requests()) == (model in ("khepera3", "khepera4"))
-    assert {finding["topic"] for finding in found["findings"]} == {"port", "robot", "latency", "wire", "priority"}
+    assert {finding["topic"] for finding in found["findings"]} == {
+        "port",
+        "robot",
+        "wheels",
+        "latency",
+        "wire",
+        "priority",
+    }
     cures = [finding["cure"] for finding in found["findings"] if finding["topic"] == "wire" and finding["cure"]]
     assert ["19200 baud" in cure for cure in cures] == [True] * (baud == 9600)
 
@@ -27,3 +35,13 @@ def test_each_finding_comes_with_its_cure(rig):
     assert "Cure: Check the robot's power" in cure(rig.robot("--fault", "ignore=1", name="mute").port)
     robot, daemon = rig.pair()
     assert f"in use by process {daemon.process.pid}" in cure(robot.port)
+
+
+@pytest.mark.parametrize("deaf", [False, True])
+def test_it_stops_turning_wheels_and_never_calls_them_ok(rig, deaf):
+    robot = rig.robot("--lockstep", *["--fault=ignore D,0,0"] * 9 * deaf)
+    with serial.Serial(str(robot.port), 38400, timeout=10) as line:
+        line.write(b"D,5,-5\n")
+        line.readline()
+    shown = rig.run("kheperactl", "doctor", "--port", robot.port, ok=not deaf).stdout
+    assert ("FAIL wheels" if deaf else "warn wheels    they were turning") in shown and robot.moving() == deaf
