@@ -13,6 +13,22 @@ tests:
         exp_alerts:
           - exp_labels: {job: kheperad, severity: critical}
             exp_annotations: {summary: "The daemon does not answer. If its host is down, the robot may still be driving."}
+  - name: a crash, and a restart before the next scrape or just after it
+    interval: 15s
+    input_series:
+      - {series: 'process_start_time_seconds{job="kheperad", instance="a"}', values: "1000x20 1310x99"}
+      - {series: 'process_start_time_seconds{job="kheperad", instance="b"}', values: "1000x20 stale 1320x99"}
+      - {series: 'process_start_time_seconds{job="khepera-evolve"}', values: "1000x20 1310x99"}
+    alert_rule_test:
+      - {alertname: KheperadRestarted, eval_time: 4m30s}
+      - alertname: KheperadRestarted
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {job: kheperad, instance: a, severity: warning}
+            exp_annotations: {summary: "The daemon was restarted, which stops the robot. If it crashed, its log says why."}
+          - exp_labels: {job: kheperad, instance: b, severity: warning}
+            exp_annotations: {summary: "The daemon was restarted, which stops the robot. If it crashed, its log says why."}
+      - {alertname: KheperadRestarted, eval_time: 25m}
   - name: a lost link, but not a short drop
     interval: 15s
     input_series: [{series: 'kheperad_connected', values: "1x5 0 1x14 0x99"}]
@@ -92,4 +108,4 @@ tests:
         eval_time: 10m
         exp_alerts:
           - exp_labels: {severity: warning}
-            exp_annotations: {summary: "The battery is low, and evolution is paused."}
+            exp_annotations: {summary: "The battery is low, and evaluations are refused."}

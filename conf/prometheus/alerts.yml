@@ -6,6 +6,11 @@ groups:
         for: 30s
         labels: {severity: critical}
         annotations: {summary: "The daemon does not answer. If its host is down, the robot may still be driving."}
+      - alert: KheperadRestarted
+        # systemd brings it back within seconds, which is too soon for KheperadDown.
+        expr: changes(process_start_time_seconds{job="kheperad"}[15m]) > 0
+        labels: {severity: warning}
+        annotations: {summary: "The daemon was restarted, which stops the robot. If it crashed, its log says why."}
       - alert: KheperaLinkLost
         expr: kheperad_connected == 0
         for: 15s
@@ -41,4 +46,4 @@ groups:
         expr: kheperad_battery_low == 1
         for: 1m
         labels: {severity: warning}
-        annotations: {summary: "The battery is low, and evolution is paused."}
+        annotations: {summary: "The battery is low, and evaluations are refused."}

@@ -5,12 +5,16 @@ $INSTALL_PYTHON and $INSTALL_FROM choose another interpreter, and a source other
 
 import json
 import os
+import re
 import subprocess
 import sys
+import tomllib
 
 import pytest
 
 from tests.rig import ROOT, system_program, until
+
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 
 
 @pytest.mark.realtime
@@ -28,7 +32,11 @@ def test_the_main_job_runs_from_an_installed_wheel(rig):
     rig.run(python, "-m", "venv", "--without-pip", "env")
     rig.run(sys.executable, "-m", "pip", "--python", scripts / "python", "install", *pinned, source, timeout=400)
     rig.folder.chmod(0o777)
-    rig.env = {"PATH": f"{scripts}:/usr/bin", "HOME": str(rig.folder)}
+    (links := rig.folder / "bin").mkdir()
+    linking = re.search("^ln .*", (ROOT / "docs/operations.md").read_text(), re.MULTILINE)[0]
+    rig.run("bash", "-c", linking.replace("/opt/kheperad/bin", str(scripts)).replace("/usr/local/bin", str(links)))
+    assert {link.name for link in links.iterdir() if link.exists()} == set(PROJECT["scripts"])
+    rig.env = {"PATH": f"{links}:/usr/bin", "HOME": str(rig.folder)}
     user = [system_program("setpriv"), "--reuid=65534", "--regid=65534", "--clear-groups"] * is_root
 
     rig.run(*user, "kheperactl", "host-files", "host")

@@ -75,7 +75,7 @@ def test_every_panel_and_alert_finds_data_in_a_real_prometheus(rig):
             return False
         return any(math.isfinite(float(series["value"][1])) for series in answer["data"]["result"])
 
-    queries = re.findall(r"kheperad_\w+", (rig.folder / "alerts.yml").read_text())
+    queries = re.findall(r"(?:kheperad|process)_\w+", (rig.folder / "alerts.yml").read_text())
     for name, instance in {"loop.json": daemon.metrics_address, "evolution.json": evolving}.items():
         expressions = [
             target["expr"] for panel in json.loads(DASHBOARDS[name])["panels"] for target in panel["targets"]
