@@ -1,8 +1,9 @@
 """Strict reading of the files and tables that users type."""
 
 import math
+import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,6 +16,11 @@ T = TypeVar("T")
 
 MAX_FILE_BYTES = 8 * 2**20
 MAX_TOML_BYTES = 2**20
+MOST_DEPTH = 32
+LARGEST_INTEGER = 2**64
+
+_LONG_INTEGER = re.compile(r"[0-9_]{640}")
+"""Python may refuse to read one from this length on."""
 
 
 def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
@@ -30,8 +36,8 @@ def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        lines = read_bytes(path, MAX_TOML_BYTES).decode("utf-8-sig").splitlines()
-        return tomllib.loads("\n".join(lines))
+        text = "\n".join(read_bytes(path, MAX_TOML_BYTES).decode("utf-8-sig").splitlines())
+        return _checked(tomllib.loads(text), f"{path}: ")
     except UnicodeDecodeError as error:
         raise KheperaError(f"{path}: byte {error.start} is not UTF-8. Save the file as UTF-8.") from error
     except RecursionError as error:
@@ -39,13 +45,31 @@ def read_toml(path: Path) -> dict[str, Any]:
     except tomllib.TOMLDecodeError as error:
         hint = "Text needs straight quotes, and decimals a point."
         raise KheperaError(f"{path}: not valid TOML: {error}. {hint}") from error
+    except ValueError as error:  # tomllib lets this one through, and without a place
+        line = next((n for n, words in enumerate(text.split("\n"), 1) if _LONG_INTEGER.search(words)), 1)
+        raise KheperaError(f"{path}, line {line}: a number has far too many digits.") from error
+
+
+def _checked(value: T, where: str, path: str = "", depth: int = 0) -> T:
+    """Refuses what TOML can say, but no setting can be."""
+    if depth > MOST_DEPTH:
+        raise KheperaError(f"{where}`{path[:40]}...` is nested too deeply.")
+    if isinstance(value, int) and abs(value) >= LARGEST_INTEGER:
+        raise KheperaError(f"{where}`{path}` has far too many digits.")
+    if isinstance(value, dict):
+        for key, item in value.items():
+            _checked(item, where, f"{path}.{key}" if path else key, depth + 1)
+    elif isinstance(value, list):
+        for index, item in enumerate(value):
+            _checked(item, where, f"{path}[{index}]", depth + 1)
+    return value
 
 
 def assignments(texts: list[str]) -> dict[str, Any]:
     """Tables from command-line words such as `search.population=100`."""
     tables: dict[str, Any] = {}
     for key, value in map(_key_and_value, texts):
-        tables = merged(tables, nested(key, _parsed(value)))
+        tables = merged(tables, nested(key, _parsed(key, value)))
     return tables
 
 
@@ -53,7 +77,9 @@ def choices(texts: list[str]) -> dict[str, list[Any]]:
     """From words such as `search.mutation=0.01,0.05`."""
     found: dict[str, list[Any]] = {}
     for key, text in map(_key_and_value, texts):
-        values = toml if isinstance(toml := _parsed(f"[{text}]"), list) else list(map(_parsed, text.split(",")))
+        values = _parsed(key, f"[{text}]")
+        if not isinstance(values, list):
+            values = [_parsed(key, word) for word in text.split(",")]
         if not values:
             raise KheperaError(f"{key}: expected one value or more.")
         found[key] = found.get(key, []) + values
@@ -64,15 +90,19 @@ def _key_and_value(text: str) -> tuple[str, str]:
     key, equals, value = text.partition("=")
     if not equals:
         raise KheperaError(f"{text!r}: expected KEY=VALUE.")
+    if key.count(".") > MOST_DEPTH:
+        raise KheperaError(f"`{key[:40]}...` is nested too deeply.")
     return key.strip(), value.strip()
 
 
-def _parsed(value: str) -> Any:
+def _parsed(key: str, value: str) -> Any:
     """Bare words are text."""
     try:
-        return tomllib.loads(f"value = {value}")["value"]
+        return _checked(tomllib.loads(f"value = {value}")["value"], "", key)
     except (tomllib.TOMLDecodeError, RecursionError):
         return value.strip()
+    except ValueError as error:
+        raise KheperaError(f"`{key}` has far too many digits.") from error
 
 
 def nested(dotted_key: str, value: Any) -> dict[str, Any]:
@@ -95,6 +125,14 @@ def convert(table: Mapping[str, Any], kind: type[T], where: str) -> T:
         return msgspec.convert(table, kind)
     except (msgspec.ValidationError, KheperaError) as error:
         raise KheperaError(f"{where}: {str(error).replace('`$.', '`').replace(' - at ', ' at ')}") from error
+
+
+def refuse_unknown_keys(tables: Mapping[str, Any], known: Iterable[str], where: str) -> None:
+    """For tables of which only some are converted."""
+    known = list(known)
+    for key in tables:
+        if key not in known:
+            raise KheperaError(f"{where}: {unknown('table', key, known)}")
 
 
 def _check_keys(value: Any, kind: msgspec.inspect.Type, path: str) -> None:

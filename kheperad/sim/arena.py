@@ -8,8 +8,10 @@ import numpy as np
 from msgspec import Meta, Struct
 from numpy.typing import NDArray
 
-Length = Annotated[float, Meta(gt=0, le=10_000)]
-Point = tuple[float, float]
+SHORTEST_MM = 0.01
+Length = Annotated[float, Meta(ge=SHORTEST_MM, le=10_000)]
+Coordinate = Annotated[float, Meta(ge=-1e9, le=1e9)]
+Point = tuple[Coordinate, Coordinate]
 POST_SIDES = 12
 STRIPE_MARGIN_MM = 256
 """Stripes go on past both ends of the walls, for pixels that see beyond one."""
@@ -46,7 +48,7 @@ class Arena(Struct, frozen=True, forbid_unknown_fields=True):
     height_mm: Length = 600.0
     stripes: bool = True
     stripe_mm: tuple[Annotated[float, Meta(ge=1, le=10_000)], Length] = (5.0, 50.0)
-    dark_mm: Annotated[tuple[tuple[float, float], ...], Meta(max_length=100)] = ()
+    dark_mm: Annotated[tuple[tuple[Coordinate, Coordinate], ...], Meta(max_length=100)] = ()
     """Further black stretches, from and to, measured anticlockwise along the walls from the corner."""
     walls: Annotated[tuple[Wall, ...], Meta(max_length=200)] = ()
     boxes: Annotated[tuple[Box, ...], Meta(max_length=200)] = ()
@@ -56,12 +58,17 @@ class Arena(Struct, frozen=True, forbid_unknown_fields=True):
     def __post_init__(self) -> None:
         if self.stripe_mm[0] > self.stripe_mm[1]:
             raise ValueError("stripe_mm must be the narrowest width, then the widest")
-        if any(math.dist(wall.start_mm, wall.end_mm) < 0.01 for wall in self.walls):
-            raise ValueError("a wall must end somewhere other than it starts")
-        ends = [point for wall in self.walls for point in (wall.start_mm, wall.end_mm)]
-        for x, y in [*ends, *(box.centre_mm for box in self.boxes), *(post.centre_mm for post in self.posts)]:
-            if not (0 <= x <= self.width_mm and 0 <= y <= self.height_mm):
-                raise ValueError(f"({x:g}, {y:g}) is outside the {self.width_mm:g} x {self.height_mm:g} mm arena")
+        places = {f"boxes[{index}]": [box.centre_mm] for index, box in enumerate(self.boxes)}
+        places |= {f"posts[{index}]": [post.centre_mm] for index, post in enumerate(self.posts)}
+        for index, wall in enumerate(self.walls):
+            if math.dist(wall.start_mm, wall.end_mm) < SHORTEST_MM:
+                raise ValueError(f"walls[{index}]: a wall must end somewhere other than it starts")
+            places[f"walls[{index}]"] = [wall.start_mm, wall.end_mm]
+        size = f"{self.width_mm:g} x {self.height_mm:g} mm"
+        for name, points in places.items():
+            for x, y in points:
+                if not (0 <= x <= self.width_mm and 0 <= y <= self.height_mm):
+                    raise ValueError(f"{name}: ({x:g}, {y:g}) is outside the {size} arena")
 
     def outlines(self) -> list[list[Point]]:
         """The rim runs anticlockwise and obstacles clockwise, so free floor is always on the left."""

@@ -4,30 +4,34 @@ import argparse
 import asyncio
 import contextlib
 import gc
+import math
 import os
 import re
 import signal
 import sys
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import msgspec
 
 from kheperad import cli, eventloop
-from kheperad.errors import KheperaError
+from kheperad.errors import KheperaError, unknown
 from kheperad.processes import take_realtime
-from kheperad.protocol.cameras import Camera, Turret, camera_from
+from kheperad.protocol.cameras import K213, Camera, Turret, camera_from
 from kheperad.protocol.framing import Lines
 from kheperad.protocol.model import Model
 from kheperad.protocol.models import KHEPERA, MODELS, model_named
 from kheperad.protocol.plan import Line
-from kheperad.settings import assignments, convert, merged, read_toml
+from kheperad.settings import assignments, convert, merged, read_toml, refuse_unknown_keys
 from kheperad.sim.faults import KINDS, Exchange
 from kheperad.sim.firmware import FIRMWARE, Board, Khepera
 from kheperad.sim.terminal import Terminal
 from kheperad.sim.wire import CYCLE_S, Wire
 
 ARENAS = {"stripes": {}, "white": {"stripes": False}}
+USED_TABLES = ("arena", "physics")
+OTHER_TABLES = ("preset", "controller", "search", "trial", "robot", "variation")
+"""An experiment's file has these too."""
 
 
 def named_arena(name: str, model: Model) -> dict[str, object]:
@@ -36,32 +40,56 @@ def named_arena(name: str, model: Model) -> dict[str, object]:
     return {"width_mm": 500 * scale, "height_mm": 600 * scale, **ARENAS[name]}
 
 
+class _CameraSetting(msgspec.Struct):
+    camera: str | Turret
+
+
 def camera_of(text: str, model: Model) -> Camera | None:
+    camera: str | Turret = text
     if text.startswith("{"):
-        return Camera(convert(msgspec.json.decode(text), Turret, "--camera"))
-    if text.endswith(".toml"):
-        return Camera(convert(read_toml(Path(text)).get("camera", {}), Turret, f"{text}: [camera]"))
-    return camera_from(model.usual_camera if text == "auto" else text)
+        try:
+            camera = convert(msgspec.json.decode(text), Turret, "--camera")
+        except (msgspec.DecodeError, RecursionError) as error:
+            raise KheperaError(f"--camera: {error}.") from error
+    elif text.endswith(".toml"):
+        camera = convert({"camera": read_toml(Path(text)).get("camera", "auto")}, _CameraSetting, text).camera
+    return camera_from(model.usual_camera if camera == "auto" else camera)
+
+
+def world_tables(arena: str, changes: list[str], model: Model) -> tuple[dict[str, Any], str]:
+    """The tables `arena` and `physics`, and where they come from."""
+    tables: dict[str, Any]
+    if arena in ARENAS:
+        tables = {"arena": named_arena(arena, model)}
+    elif Path(arena).suffix or os.path.lexists(arena):
+        refuse_unknown_keys(tables := read_toml(Path(arena)), USED_TABLES + OTHER_TABLES, arena)
+    else:
+        raise KheperaError(f"--arena: no such file, and an {unknown('arena', arena, ARENAS)}")
+    refuse_unknown_keys(changed := assignments(changes), USED_TABLES, "--set")
+    if isinstance(changed.get("physics"), dict) and "delay_s" in changed["physics"]:
+        raise KheperaError("--set: physics.delay_s is for the batch simulator. Here the wire takes its own time.")
+    used = {name: table for name, table in merged(tables, changed).items() if name in USED_TABLES}
+    return used, f"{arena}{' with --set' if changes else ''}"
 
 
 class VirtualRobot:
     def __init__(self, args: argparse.Namespace, log: BinaryIO | None) -> None:
-        from kheperad.sim.arena import Arena  # numba is slow to import, and --help needs none of it
+        # numba is slow to import, and --help needs none of it
         from kheperad.sim.conditions import Stream, stream
         from kheperad.sim.robots import SimulatedBody
-        from kheperad.sim.world import Physics, make_world
+        from kheperad.sim.world import Setting, make_world
 
         model = model_named(args.model)
         camera = Line(model, model.bauds[0], camera_of(args.camera, model)).camera
-        if args.baud and args.baud not in model.bauds:
+        if args.baud is not None and args.baud not in model.bauds:
             raise KheperaError(f"a {model.title} runs at {' or '.join(map(str, sorted(model.bauds)))} baud.")
-        tables = {"arena": named_arena(args.arena, model)} if args.arena in ARENAS else read_toml(Path(args.arena))
-        tables = merged(tables, assignments(args.set))
-        arena = convert(tables.get("arena", {}), Arena, f"{args.arena}: [arena]")
-        physics = convert(tables.get("physics", {}), Physics, f"{args.arena}: [physics]")
+        if args.pixel_base and not isinstance(camera, K213):
+            raise KheperaError("--pixel-base is for the K213, which this robot does not have.")
+        tables, where = world_tables(args.arena, args.set, model)
+        setting = convert(tables, Setting, where)
         optics = camera.optics if camera else None
         pixels = range(optics.pixels if optics else 0)
-        world = make_world(arena, physics, model, optics, pixels, [stream(args.seed, Stream.STRIPES)])
+        world = make_world(setting.arena, setting.physics, model, optics, pixels, [stream(args.seed, Stream.STRIPES)])
         self._body = SimulatedBody(world, args.seed, args.pose)
         board: Board = FIRMWARE[model.name](model, self._body, camera)
         if isinstance(board, Khepera):
@@ -160,8 +188,11 @@ async def serve(args: argparse.Namespace) -> None:
 
 
 def pose(text: str) -> tuple[float, float, float]:
-    x, y, heading = map(float, text.split(","))
-    return x, y, heading
+    with contextlib.suppress(ValueError):
+        x, y, heading = map(float, text.split(","))
+        if math.hypot(x, y, heading) < 1e9:
+            return x, y, heading
+    raise argparse.ArgumentTypeError(f"expected X,Y,DEG, such as 250,300,90, not {text!r}")
 
 
 def main() -> None:
@@ -200,7 +231,9 @@ def main() -> None:
     )
     parser.add_argument("--lockstep", action="store_true", help="never wait: each motor command is 100 ms")
     parser.add_argument("--log", type=Path, metavar="FILE", help="append each exchange and the pose, as JSON lines")
-    parser.add_argument("--priority", type=int, default=40, metavar="N", help="real-time priority, if allowed")
+    parser.add_argument(
+        "--priority", type=int, choices=range(100), default=40, metavar="N", help="real-time priority, if allowed"
+    )
     parser.add_argument("--stdin", action="store_true", help="take faults from standard input; end when it closes")
     parser.set_defaults(action=lambda args: eventloop.run(serve(args)))
     parser.run()

@@ -57,6 +57,13 @@ class Physics(Struct, frozen=True, forbid_unknown_fields=True):
     """From sensing to the motor command. By default, what the wire takes."""
 
 
+class Setting(Struct, frozen=True, forbid_unknown_fields=True):
+    """The tables that the virtual robot takes."""
+
+    arena: Arena = Arena()
+    physics: Physics = Physics()
+
+
 class World(NamedTuple):
     segments: Array
     sensors: Array
