@@ -21,6 +21,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from kheperad import fitness, lanes, paths
 from kheperad.api import Controller, KheperaError, Needs, Reading, Wheels
+from kheperad.kernel_cache import KernelCache
 from kheperad.lanes import LANES, Bits, Floats, load_bits, store, to_floats
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -32,6 +33,15 @@ STEP = types.none(types.float32[::1], BLOCK, BLOCK, BLOCK)
 normalised proximity readings and then the pixels, each only if needed; wheels are left and right in mm/s."""
 
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
+
+
+def refuse_other_inputs(needs: Needs) -> None:
+    """A step has no bounds checks, so it would read what lies beyond its inputs."""
+    if others := [sensor for sensor in needs.sensors if sensor not in ("proximity", "pixels")]:
+        raise KheperaError(
+            f"a compiled controller gets only proximity and pixels, and not {' or '.join(others)}. "
+            "Write it as a plain Controller."
+        )
 
 
 @dataclass(frozen=True)
@@ -74,21 +84,24 @@ def kernel(signature: Any = None) -> Callable[[F], F]:
     """Compile a function once, and keep it in the user's cache. It may not allocate."""
 
     def decorate(function: F) -> F:
-        before, numba.config.CACHE_DIR = (
-            numba.config.CACHE_DIR,
-            _cache(Path(function.__code__.co_filename).parent),
-        )
+        compiled: Any = numba.njit(nogil=True, **_OPTIONS)(function)
+        folder = _cache(Path(function.__code__.co_filename).parent)
+        before, numba.config.CACHE_DIR = numba.config.CACHE_DIR, folder  # or numba wants to write beside the source
         try:
-            return cast(F, numba.njit(signature, cache=True, nogil=True, **_OPTIONS)(function))
+            compiled._cache = KernelCache(function, Path(folder))
         finally:
             numba.config.CACHE_DIR = before
+        if signature is not None:
+            compiled.compile(signature)
+            compiled.disable_compile()
+        return cast(F, compiled)
 
     return decorate
 
 
 @functools.cache
 def _cache(package: Path) -> str:
-    """numba notices changes to a kernel's own file only, so the folder is named after all it may inline."""
+    """Named after the files whose operators and types a kernel may use without naming them."""
     shared = [Path(str(module.__file__)) for module in (sys.modules[__name__], lanes, fitness)]
     sources = [*shared, *sorted(package.glob("*.py"))]
     texts = [text for source in sources if b"kheperad.batch" in (text := source.read_bytes()) or source in shared]
@@ -136,6 +149,7 @@ class BatchController(Controller):
     """A controller that runs its own `batch` for one robot. Subclasses implement only `batch`."""
 
     def __init__(self, needs: Needs, seed: int) -> None:
+        refuse_other_inputs(needs)
         self.needs = needs
         batch = self.batch(np.random.SeedSequence(seed).generate_state(1).astype(np.uint32))
         assert batch is not None

@@ -12,15 +12,37 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from kheperad import fingerprint
 from kheperad.api import Source
 from kheperad.errors import KheperaError
 from kheperad.evolve.experiment import Experiment
 from kheperad.evolve.journal import read_results
 from kheperad.evolve.scoring import Result
 from kheperad.files import UNFINISHED, write_whole
+from kheperad.fitness import Fitness
 from kheperad.settings import convert, merged, read_bytes
 
 FORMAT = 1
+
+
+def name_of(fitness: Fitness | None) -> str | None:
+    return None if fitness is None else getattr(fitness, "__name__", "unnamed")
+
+
+class Summary(Struct, frozen=True):
+    """summary.json"""
+
+    name: str
+    seed: int
+    generations: int
+    mean: float
+    best: float
+    """Of the last generation, and mostly luck."""
+    retest: float
+    """Of best.bin, in epochs that played no part in choosing it."""
+    retest_epochs: int
+    robot_s: float
+    simulated: bool
 
 
 class Settings(Struct, frozen=True):
@@ -39,6 +61,23 @@ class Settings(Struct, frozen=True):
     """The name of a user's own."""
     first_population: list[str] | None = None
     reference: str | None = None
+    fitness_fingerprint: str | None = None
+    """Of the values that a user's own function gives."""
+    model: str | None = None
+    """Of the robots, as their daemons reported it."""
+
+    def refuse_another(self, fitness: Fitness | None, where: object) -> None:
+        """Unless it is the run's own fitness function."""
+        name, stored = self.fitness_function, self.fitness_fingerprint
+        if name is None and fitness is not None:
+            raise KheperaError(f"{where}: this run has its experiment's fitness, and takes no other.")
+        if name is not None and (fitness is None or (stored is None and name_of(fitness) != name)):
+            raise KheperaError(f"{where}: this run needs its own fitness function, {name}. Pass it from Python.")
+        if fitness and stored not in (None, fingerprint.of_values(fitness)):
+            raise KheperaError(
+                f"{where}: this fitness function gives other values than the run's, {name}. Restore its code and "
+                "the variables that it reads, or begin a new run with start_from."
+            )
 
     @property
     def check(self) -> int:
@@ -111,11 +150,14 @@ class RunDirectory:
             raise KheperaError(f"{self.path}: no generation is finished yet.")
         return sorted(whole, key=lambda result: (-result.fitness, result.individual))
 
-    def best(self) -> Source | None:
-        """None until the run has ended. One that is being made longer still holds its earlier champion."""
+    def summary(self) -> Summary | None:
+        """None until the run has ended. One that is being made longer still holds its earlier summary."""
         try:
-            ended = msgspec.json.decode(self.summary_file.read_bytes(), type=dict[str, Any]).get("generations")
-        except (OSError, msgspec.DecodeError):
+            summary = msgspec.json.decode(self.summary_file.read_bytes(), type=Summary)
+        except (OSError, msgspec.DecodeError, UnicodeDecodeError):
             return None
-        current = ended == self.settings().generations and self.best_file.exists()
-        return Source(str(self.best_file), read_bytes(self.best_file)) if current else None
+        return summary if summary.generations == self.settings().generations else None
+
+    def best(self) -> Source | None:
+        ended = self.summary() and self.best_file.exists()
+        return Source(str(self.best_file), read_bytes(self.best_file)) if ended else None

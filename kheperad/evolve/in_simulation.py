@@ -13,7 +13,7 @@ from kheperad.evolve.scoring import Deliver, Result, Round
 from kheperad.fitness import GIVE_UP_S, Fitness, extrapolated
 from kheperad.sim.conditions import Stream, stream
 from kheperad.sim.robots import unplaced
-from kheperad.sim.simulator import Epochs, Simulator
+from kheperad.sim.simulator import Epochs, Simulator, refuse_unless_compilable
 
 EPOCHS_AT_ONCE = 2048
 """Bounds memory, however large the population."""
@@ -23,6 +23,7 @@ class SimulatedScorer:
     def __init__(self, experiment: Experiment, seed: int, fitness: Fitness | None = None, jobs: int = 1) -> None:
         self._trial, self._variation, self._seed = experiment.trial, experiment.variation, seed
         self._encoding = experiment.encoding()
+        refuse_unless_compilable(self._encoding.needs)
         paints = [stream(seed, Stream.STRIPES)]  # as on a virtual robot with that seed
         paints += [stream(seed, Stream.STRIPES, k) for k in range(1, self._variation.stripe_sets)]
         self._simulator = Simulator(experiment, self._encoding.needs, paints, fitness, jobs)

@@ -21,14 +21,17 @@ def make_scorer(
     experiment: Experiment,
     seed: int,
     sockets: Sequence[str],
+    model: str | None,
     fitness: Fitness | None,
     jobs: int | None,
     say: Callable[[str], None],
 ) -> Scorer:
+    if sockets and jobs:
+        raise KheperaError("jobs are cores to simulate on, and would change nothing on robots. Leave them out.")
     if sockets:
         from kheperad.evolve.on_robots import RobotScorer
 
-        return RobotScorer(experiment, seed, sockets, fitness, say)
+        return RobotScorer(experiment, seed, sockets, model, fitness, say)
     from kheperad.evolve.in_simulation import SimulatedScorer
 
     return SimulatedScorer(experiment, seed, fitness, jobs or len(os.sched_getaffinity(0)))
@@ -46,8 +49,12 @@ class Judge:
         fitness: Fitness | None = None,
         jobs: int | None = None,
     ) -> None:
-        self._experiment, self._encoding = experiment, experiment.encoding()
-        self._scorer = make_scorer(experiment, seed, list(map(str, sockets)), fitness, jobs, PrintedProgress().note)
+        if paths := list(map(str, sockets)):
+            from kheperad.evolve.on_robots import fitted_to_robots
+
+            experiment = fitted_to_robots(experiment, paths)
+        self._experiment, self._encoding, model = experiment, experiment.encoding(), experiment.described_robot().model
+        self._scorer = make_scorer(experiment, seed, paths, model, fitness, jobs, PrintedProgress().note)
         self._rounds = 0
         self.bits, self.genes = self._encoding.bits, self._encoding.genes
         self.robot_s = 0.0

@@ -10,7 +10,7 @@ from kheperad.errors import KheperaError
 from kheperad.settings import assignments, choices, merged
 
 if TYPE_CHECKING:
-    from kheperad.evolve.run import Summary
+    from kheperad.evolve.directory import Summary
 
 
 def changes_of(args: argparse.Namespace) -> dict[str, Any]:
@@ -41,9 +41,13 @@ def show_summary(args: argparse.Namespace, summary: "Summary") -> None:
 def run(args: argparse.Namespace) -> None:
     if not args.preset and not args.experiment:
         raise KheperaError(f"pass an experiment's file, or --preset with one of {', '.join(registry.presets())}.")
+    from kheperad.evolve import idle
+
+    experiment = evolve.load_experiment(args.preset, args.experiment, changes_of(args))
+    idle.refuse(changes_of(args), [idle.in_a_run(experiment, on_robots=bool(args.socket))])
     with progress_of(args) as progress:
         summary = evolve.evolve(
-            evolve.load_experiment(args.preset, args.experiment, changes_of(args)),
+            experiment,
             args.out,
             args.seed,
             name=args.experiment.stem if args.experiment else args.preset,
@@ -63,12 +67,13 @@ def resume(args: argparse.Namespace) -> None:
 
 
 def test(args: argparse.Namespace) -> None:
+    from kheperad.evolve import idle
     from kheperad.evolve.unseen import assess, conditions_for
 
     source = cli.source_of(args)
-    result = assess(
-        source, conditions_for(source, args.experiment, changes_of(args)), args.trials, args.seed, args.blind
-    )
+    idle.refuse(changes_of(args), [idle.IN_A_TEST])
+    conditions = conditions_for(source, args.experiment, changes_of(args))
+    result = assess(source, conditions, args.trials, args.seed, args.blind)
     heading = f"{source.name} on {result.trials} unseen trials{', blinded' if result.blind else ''}"
     cli.show(args, result, "\n".join([heading, *(f"  {name:<21}{value}" for name, value in result.rows())]))
 
@@ -81,10 +86,15 @@ def report(args: argparse.Namespace) -> None:
 def sweep(args: argparse.Namespace) -> None:
     from kheperad.evolve.pools import dask_pool, local_pool
 
-    with dask_pool(args.scheduler) if args.scheduler else contextlib.nullcontext(local_pool(args.jobs)) as pool:
-        from kheperad.evolve import comparison, sweeps  # only now, so that a cluster's workers load theirs meanwhile
+    if (args.jobs and args.scheduler) or (args.no_tls and not args.scheduler):
+        raise KheperaError("--jobs is for local cores, and --no-tls for --scheduler. Here it would change nothing.")
+    local = contextlib.nullcontext(local_pool(args.jobs))
+    with dask_pool(args.scheduler, args.no_tls) if args.scheduler else local as pool:
+        from kheperad.evolve import comparison, idle, sweeps  # only now, so that workers load theirs meanwhile
 
-        cells = sweeps.cells_of(args.preset, choices(args.grid), args.seeds, changes_of(args))
+        cells = sweeps.cells_of(args.preset, grid := choices(args.grid), args.seeds, changes_of(args))
+        if not (args.out / "runs").is_dir():  # a sweep that has begun must be able to end
+            idle.refuse(changes_of(args) | grid, [idle.in_a_run(cell.experiment) for cell in cells if cell.seed == 1])
         outcomes = sweeps.sweep(cells, args.out, pool, evolve.PrintedProgress().note)
     groups = comparison.compare(outcomes, args.out)
     heading = f"Champions on unseen trials: mean over {args.seeds} seeds (95% interval)."
@@ -94,9 +104,12 @@ def sweep(args: argparse.Namespace) -> None:
 
 
 def table1(args: argparse.Namespace) -> None:
-    from kheperad.evolve.table1 import as_markdown, table1
+    from kheperad.evolve import idle
+    from kheperad.evolve.table1 import PAPER, as_markdown, table1
 
-    rows = table1(args.seeds, changes_of(args), args.jobs)
+    changes = changes_of(args)
+    idle.refuse(changes, [idle.in_a_run(evolve.load_experiment(preset, changes=changes)) for preset in PAPER])
+    rows = table1(args.seeds, changes, args.jobs)
     cli.show(
         args,
         rows,
@@ -156,7 +169,8 @@ def main() -> None:
     sweeping.add_argument("--out", type=Path, required=True, metavar="DIR")
     sweeping.add_argument("--generations", type=cli.positive(int), metavar="N")
     sweeping.add_argument("--jobs", type=cli.positive(int), metavar="N", help="local cores; default all")
-    sweeping.add_argument("--scheduler", metavar="ADDRESS", help="of a Dask cluster, such as tcp://127.0.0.1:8786")
+    sweeping.add_argument("--scheduler", metavar="ADDRESS", help="of a Dask cluster, such as tls://HOST:8786")
+    sweeping.add_argument("--no-tls", action="store_true", help="accept a scheduler elsewhere that anyone can use")
     add_changes(sweeping)
 
     table = parser.command("table1", table1, "rerun the paper's Table 1")

@@ -1,10 +1,12 @@
 """Scores genomes on robots, as an outside client of their daemons."""
 
 import asyncio
+import contextlib
 import math
 import statistics
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Coroutine, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -17,13 +19,16 @@ from kheperad.evolve.genetic import Genomes, as_text
 from kheperad.evolve.scoring import Deliver, NoRobotLeft, Result, Round
 from kheperad.fitness import Fitness, normalised
 from kheperad.messages import MAX_TRACED_CYCLES
-from kheperad.sim.conditions import Stream, Trial, stream
+from kheperad.settings import convert, merged
+from kheperad.sim.conditions import Hardware, Stream, Trial, stream
 
 RETRY_S = 0.5
 
 
-def _misfit(robot: Robot, trial: Trial) -> str | None:
+def _misfit(robot: Robot, trial: Trial, model: str | None) -> str | None:
     """What would make this robot's fitness another than the experiment's."""
+    if model not in (None, robot.model):
+        return f"its model is {robot.model}, and the run's is {model}."
     if robot.period_s != trial.period_s:
         return f"its period is {robot.period_s:g} s, which is not trial.period_s."
     if robot.max_speed_mm_s < trial.top_speed_mm_s:
@@ -34,21 +39,46 @@ def _misfit(robot: Robot, trial: Trial) -> str | None:
     return None
 
 
-def check_robots(experiment: Experiment, sockets: Sequence[str]) -> None:
-    """Before anything is stored: each daemon is there, and its robot can run the experiment."""
-    encoding = experiment.encoding()
-    sample = Source("the experiment's genome", encoding.file(np.zeros(encoding.bits, np.uint8), {}))
+def fitted_to_robots(experiment: Experiment, sockets: Sequence[str]) -> Experiment:
+    """Checks that each daemon is there and can run the experiment. The default model gives way to theirs."""
+    statuses = {}
     for socket in sockets:
         with Client(socket) as client:
-            status = client.status()
+            statuses[socket] = client.status()
+    named, found = experiment.described_robot().model, next(iter(statuses.values())).robot.model
+    if named == Hardware().model != found:
+        tables = merged(experiment.tables(), {"robot": {"model": found}})
+        experiment = convert(tables, Experiment, f"{sockets[0]}: the experiment on this {found}")
+    encoding = experiment.encoding()
+    sample = Source("the experiment's genome", encoding.file(np.zeros(encoding.bits, np.uint8), {}))
+    for socket, status in statuses.items():
         try:
             if status.connected:
                 registry.build(sample, status.robot, 0)
             registry.build(Source(experiment.trial.reset), status.robot, 0)
-            if misfit := _misfit(status.robot, experiment.trial):
+            if misfit := _misfit(status.robot, experiment.trial, experiment.described_robot().model):
                 raise KheperaError(misfit)
         except KheperaError as error:
             raise KheperaError(f"{socket}: {error}") from error
+    return experiment
+
+
+def _run_to_end(work: Coroutine[None, None, None]) -> None:
+    """In a thread, since the caller's may have a loop running, as in Jupyter. Ctrl+C cancels it."""
+    runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
+    loop = runner.get_loop()
+    task = loop.create_task(work)
+
+    def run() -> None:
+        with runner:
+            loop.run_until_complete(task)
+
+    with ThreadPoolExecutor(1) as thread:
+        try:
+            thread.submit(run).result()
+        finally:
+            with contextlib.suppress(RuntimeError):  # the loop is closed, if the work has ended
+                loop.call_soon_threadsafe(task.cancel)
 
 
 class _Robot:
@@ -64,13 +94,14 @@ class RobotScorer:
         experiment: Experiment,
         seed: int,
         sockets: Sequence[str],
+        model: str | None,
         fitness: Fitness | None = None,
         say: Callable[[str], None] = lambda text: None,
     ) -> None:
         self._trial, self._seed, self._fitness, self._say = experiment.trial, seed, fitness, say
         if fitness and self._trial.cycles(self._trial.seconds) > MAX_TRACED_CYCLES:
             raise KheperaError(f"on a robot, an epoch with your own fitness is limited to {MAX_TRACED_CYCLES} cycles.")
-        self._encoding = experiment.encoding()
+        self._encoding, self._model = experiment.encoding(), model
         self._robots = [_Robot(socket) for socket in sockets]
 
     def score(self, round_: Round, genomes: Genomes, wanted: Sequence[int], deliver: Deliver) -> None:
@@ -105,7 +136,7 @@ class RobotScorer:
                 for task in done:
                     task.result()
 
-        asyncio.run(share_out())
+        _run_to_end(share_out())
 
     async def _recover(self, robot: _Robot, error: Refused) -> bool:
         """Whether to try this robot again. One that an operator has stopped is never moved again."""
@@ -123,7 +154,7 @@ class RobotScorer:
 
     async def _score_one(self, robot: _Robot, round_: Round, row: int, genome: Genomes, seed: int) -> Result:
         status = await robot.client.status()  # each time, since a daemon may come back with another config
-        if misfit := _misfit(status.robot, self._trial):
+        if misfit := _misfit(status.robot, self._trial, self._model):
             raise Refused("invalid", misfit)
         if robot.operator_mark is None:
             robot.operator_mark = status.operator_mark

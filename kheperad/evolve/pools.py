@@ -3,6 +3,7 @@
 import concurrent.futures
 import contextlib
 import importlib
+import ipaddress
 import multiprocessing
 import os
 import signal
@@ -45,17 +46,35 @@ def _load_kernels() -> None:
     importlib.import_module("kheperad.evolve.sweeps")
 
 
+def _is_private(scheduler: str) -> bool:
+    """Whether it is reached by TLS, or without leaving this machine."""
+    from distributed.comm.addressing import parse_address, parse_host_port
+
+    try:
+        scheme, place = parse_address(scheduler)
+        host, _ = parse_host_port(place, 8786)
+        return scheme in ("tls", "wss") or host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
 @contextlib.contextmanager
-def dask_pool(scheduler: str) -> Iterator[Pool]:
+def dask_pool(scheduler: str, without_tls: bool = False) -> Iterator[Pool]:
     """The workers that are there already load the simulator while the caller prepares their work."""
     try:
         import distributed
     except ImportError as error:
         raise KheperaError("--scheduler needs Dask: install kheperad with its extra `dask`.") from error
+    if not without_tls and not _is_private(scheduler):
+        raise KheperaError(
+            f"{scheduler}: without TLS, anyone who reaches this scheduler can run code on its workers and here. "
+            "Use tls://, as docs/evolving.md shows. On a network that only you can reach, pass --no-tls."
+        )
     try:
         client = distributed.Client(scheduler, timeout=10)
-    except (OSError, ValueError) as error:
-        raise KheperaError(f"{scheduler}: no Dask scheduler answers there: {error}") from error
+    except (OSError, ValueError, TypeError, RuntimeError) as error:  # the last two are how Dask misses a certificate
+        hint = " Check the certificate settings in docs/evolving.md." if scheduler.startswith("tls:") else ""
+        raise KheperaError(f"{scheduler}: no Dask scheduler answers there: {str(error).rstrip('.')}.{hint}") from error
 
     def pool(task: Task, inputs: list[bytes]) -> Generator[bytes, None, None]:
         try:

@@ -22,6 +22,7 @@ from kheperad.evolve.genetic import from_text
 from kheperad.evolve.progress import duration
 from kheperad.evolve.unseen import assess, measures, summarise, unseen_trials
 from kheperad.files import write_whole
+from kheperad.fitness import Fitness
 
 MOST_INDIVIDUALS = 60
 TRIALS_EACH = 16
@@ -62,11 +63,17 @@ class Page:
         return "\n".join(self._parts).encode(errors="replace")
 
 
-def report(out: str | Path, compare: Sequence[str | Path] = ()) -> Path:
-    """Works on an unfinished run too. `compare` adds other runs' best fitness to one figure."""
+def report(out: str | Path, compare: Sequence[str | Path] = (), fitness: Fitness | None = None) -> Path:
+    """Works on an unfinished run too. `compare` adds other runs' best fitness to one figure.
+
+    For a run with the user's own function, unseen trials show a fitness only if that is passed as `fitness`.
+    """
     directory = RunDirectory(out)
     settings, population = directory.settings(), directory.last_population()
-    experiment = directory.experiment(settings)
+    if fitness:
+        settings.refuse_another(fitness, out)
+    experiment, summary = directory.experiment(settings), directory.summary()
+    can_score = fitness is not None or settings.fitness_function is None
     encoding = experiment.encoding()
     individuals = {
         result.individual: (result.fitness, Source("an individual", encoding.file(from_text([result.genome])[0], {})))
@@ -78,20 +85,22 @@ def report(out: str | Path, compare: Sequence[str | Path] = ()) -> Path:
     page.table(
         [
             ("Where", "on a robot" if settings.sockets else "in simulation"),
+            ("Robot", experiment.robot.line().model.title),
             (
                 "Generations",
                 f"{population[0].generation} of {settings.generations}, {len(population)} individuals each",
             ),
             ("Fitness function", settings.fitness_function or experiment.trial.fitness),
             ("Last generation", f"mean {columns['mean'][-1]:.3f}, best {columns['best'][-1]:.3f}"),
-            ("Robot time", duration(columns["robot_s"][-1])),
+            ("Robot time", duration(summary.robot_s if summary else columns["robot_s"][-1])),
+            *([("Retest", f"{summary.retest:.3f} over {summary.retest_epochs} fresh epochs")] if summary else []),
             ("Champion", "best.bin, chosen by retest" if directory.best() else "the last generation's best, so far"),
             ("Made with", f"kheperad {settings.version}"),
         ]
     )
     _fitness(page, columns, {str(other): _columns(RunDirectory(other)) for other in (out, *compare) if compare})
-    _champion(page, champion, experiment)
-    _behaviours(page, individuals, experiment)
+    _champion(page, champion, experiment, fitness, can_score)
+    _behaviours(page, individuals, experiment, fitness, can_score)
     page.add("h2", "Settings")
     page.add("pre", "\n".join(f"{name} = {json.dumps(table)}" for name, table in settings.experiment.items()))
     write_whole(path := directory.path / "report.html", bytes(page))
@@ -121,14 +130,18 @@ def _fitness(page: Page, columns: figures.Columns, runs: dict[str, figures.Colum
         page.figure("collisions", figures.svg(collisions), "A robot that stays against a wall collides only once.")
 
 
-def _champion(page: Page, champion: Source, experiment: Experiment) -> None:
+def _champion(page: Page, champion: Source, experiment: Experiment, fitness: Fitness | None, can_score: bool) -> None:
     page.add("h2", "The champion, simulated on unseen trials")
-    rows = assess(champion, experiment).rows()
-    if "pixels" in experiment.encoding().needs.sensors:
-        rows.append(("fitness when blinded", f"{assess(champion, experiment, blind=True).fitness:.3f}"))
+    rows = assess(champion, experiment, fitness=fitness).rows()
+    if not can_score:
+        rows[0] = "fitness", "needs the run's own function. From Python: report(directory, fitness=function)"
+    elif "pixels" in experiment.encoding().needs.sensors:
+        rows.append(
+            ("fitness when blinded", f"{assess(champion, experiment, blind=True, fitness=fitness).fitness:.3f}")
+        )
     page.table(rows)
-    trials = next(unseen_trials(champion, experiment, 4))
-    panels = [(f"fitness {fitness:.2f}", path) for fitness, path in zip(trials.fitness, trials.paths, strict=True)]
+    trials = next(unseen_trials(champion, experiment, 4, fitness=fitness))
+    panels = [(f"fitness {trials.fitness[k]:.2f}" if can_score else "", path) for k, path in enumerate(trials.paths)]
     page.figure("paths", _paths(panels, experiment), "The first 4 of 200 trials. Green is the start, red a collision.")
     if wiring := registry.named(registry.owner(champion)).draw(champion):
         page.figure("wiring", wiring, "Its wiring.")
@@ -152,16 +165,21 @@ def _raster(page: Page, champion: Source, experiment: Experiment) -> None:
         page.figure("raster", figures.svg(raster), "Its spikes around its closest approach to a wall.")
 
 
-def _behaviours(page: Page, individuals: dict[int, tuple[float, Source]], experiment: Experiment) -> None:
+def _behaviours(
+    page: Page,
+    individuals: dict[int, tuple[float, Source]],
+    experiment: Experiment,
+    fitness: Fitness | None,
+    can_score: bool,
+) -> None:
     page.add("h2", "Behaviours in the last generation")
     rows, examples, counts = [], dict[str, Array](), Counter[str]()
     for individual, (scored, source) in individuals.items():
-        trials = next(unseen_trials(source, experiment, TRIALS_EACH))
+        trials = next(unseen_trials(source, experiment, TRIALS_EACH, fitness=fitness))
         result = summarise([measures(trials, experiment)], experiment.trial.fitness, blind=False)
         if name := behaviour(trials.paths, result, experiment.trial.period_s):
-            rows.append(
-                (individual, f"{scored:.3f}", f"{result.fitness:.3f}", f"{result.collisions_per_minute:.2f}", name)
-            )
+            unseen = f"{result.fitness:.3f}" if can_score else "not scored"
+            rows.append((individual, f"{scored:.3f}", unseen, f"{result.collisions_per_minute:.2f}", name))
             examples.setdefault(name, trials.paths[0])
             counts[name] += 1
     found = "".join(f" {name}: {count}." for name, count in counts.most_common())

@@ -13,15 +13,14 @@ from typing import TextIO
 
 import msgspec
 import numpy as np
-from msgspec import Struct
 from msgspec.structs import astuple, replace
 from numpy.typing import NDArray
 
-from kheperad import __version__
+from kheperad import __version__, fingerprint
 from kheperad.api import Source
 from kheperad.errors import KheperaError
 from kheperad.evolve import saver
-from kheperad.evolve.directory import FORMAT, RunDirectory, Settings
+from kheperad.evolve.directory import FORMAT, RunDirectory, Settings, Summary, name_of
 from kheperad.evolve.experiment import Experiment
 from kheperad.evolve.genetic import Genomes, as_text, from_text, ranked
 from kheperad.evolve.journal import Journal
@@ -31,22 +30,6 @@ from kheperad.evolve.progress import Generation, Progress
 from kheperad.evolve.scoring import NoRobotLeft, Result, Round
 from kheperad.files import write_whole
 from kheperad.fitness import FITNESS, Fitness
-
-
-class Summary(Struct, frozen=True):
-    """summary.json"""
-
-    name: str
-    seed: int
-    generations: int
-    mean: float
-    best: float
-    """Of the last generation, and mostly luck."""
-    retest: float
-    """Of best.bin, in epochs that played no part in choosing it."""
-    retest_epochs: int
-    robot_s: float
-    simulated: bool
 
 
 def evolve(
@@ -63,9 +46,13 @@ def evolve(
     progress: Progress | None = None,
 ) -> Summary:
     """Simulates, unless given the control sockets of daemons. `fitness` replaces the experiment's."""
-    directory, encoding, progress = RunDirectory(out), experiment.encoding(), progress or Progress()
+    directory, progress = RunDirectory(out), progress or Progress()
     directory.refuse_if_occupied()
-    tables = experiment.tables()
+    if sockets:
+        from kheperad.evolve.on_robots import fitted_to_robots
+
+        experiment = fitted_to_robots(experiment, _absolute(sockets))
+    tables, encoding = experiment.tables(), experiment.encoding()
     settings = Settings(
         format=FORMAT,
         version=__version__,
@@ -74,14 +61,11 @@ def evolve(
         generations=tables["search"].pop("generations"),
         experiment=tables,
         sockets=_absolute(sockets),
-        fitness_function=_name_of(fitness),
+        fitness_function=name_of(fitness),
         first_population=_inherited(RunDirectory(start_from), experiment) if start_from else None,
         reference=as_text(encoding.genome(reference)[None])[0] if reference else None,
+        model=experiment.described_robot().model if sockets else None,
     )
-    if sockets:
-        from kheperad.evolve.on_robots import check_robots
-
-        check_robots(experiment, settings.sockets)
     run = _Run(directory, settings, fitness, jobs, progress)
     directory.path.mkdir(parents=True, exist_ok=True)
     with directory.locked():
@@ -101,11 +85,7 @@ def resume(
     """Also makes a run longer, or moves it to other robots."""
     directory, progress = RunDirectory(out), progress or Progress()
     settings = directory.settings()
-    if _name_of(fitness) != settings.fitness_function:
-        wanted = (
-            f"the fitness function {settings.fitness_function}" if settings.fitness_function else "no other fitness"
-        )
-        raise KheperaError(f"{out}: this run is resumed from Python with {wanted}.")
+    settings.refuse_another(fitness, out)
     if sockets and not settings.sockets:
         raise KheperaError(f"{out}: is a simulated run. Begin a run on the robot with --start-from {out}.")
     if (generations or settings.generations) < settings.generations:
@@ -119,10 +99,6 @@ def resume(
 
 def _absolute(sockets: Sequence[str | Path]) -> list[str]:
     return list(dict.fromkeys(str(Path(socket).absolute()) for socket in sockets))
-
-
-def _name_of(fitness: Fitness | None) -> str | None:
-    return None if fitness is None else getattr(fitness, "__name__", "unnamed")
 
 
 def _inherited(earlier: RunDirectory, experiment: Experiment) -> list[str]:
@@ -145,7 +121,10 @@ class _Run:
         self._retest_epochs = self._search.retest_epochs or (6 if settings.sockets else 32)
         first = from_text(settings.first_population) if settings.first_population else None
         self._optimiser = OPTIMISERS[self._search.algorithm](self._search, self._encoding, settings.seed, first)
-        self._scorer = make_scorer(self._experiment, settings.seed, settings.sockets, fitness, jobs, progress.note)
+        self._scorer = make_scorer(
+            self._experiment, settings.seed, settings.sockets, settings.model, fitness, jobs, progress.note
+        )
+        self._settings = replace(settings, fitness_fingerprint=fingerprint.of_values(fitness) if fitness else None)
         self._bar = saver.give_up_below((fitness or FITNESS[self._experiment.trial.fitness])(0.0, 0.0, 0.0))
         self._robot_s = 0.0
 

@@ -14,11 +14,11 @@ from msgspec import Struct
 from kheperad import __version__
 from kheperad.api import Source
 from kheperad.errors import KheperaError
-from kheperad.evolve.directory import RunDirectory
+from kheperad.evolve.directory import RunDirectory, Summary
 from kheperad.evolve.experiment import Experiment, load_experiment
 from kheperad.evolve.in_simulation import SimulatedScorer
 from kheperad.evolve.pools import Pool, local_pool
-from kheperad.evolve.run import Summary, evolve
+from kheperad.evolve.run import evolve
 from kheperad.evolve.unseen import Assessment, assess
 from kheperad.files import write_whole
 from kheperad.processes import keep_freed_memory

@@ -14,9 +14,10 @@ from kheperad.errors import KheperaError
 from kheperad.evolve.experiment import Experiment, load_experiment
 from kheperad.evolve.intervals import mean_interval
 from kheperad.fitness import Fitness
+from kheperad.protocol.plan import CAMERA_SENSORS
 from kheperad.sim.conditions import Conditions, Stream, stream
 from kheperad.sim.robots import BLACK, WHITE, unplaced
-from kheperad.sim.simulator import Epochs, Outcomes, Simulator
+from kheperad.sim.simulator import Epochs, Outcomes, Simulator, beyond_compiled_loop
 from kheperad.sim.stepping import step_through
 
 CYCLES_AT_ONCE = 2**17
@@ -68,20 +69,22 @@ def unseen_trials(
     """With paths. `watch` is shown the first trial's controller after each cycle."""
     robot, cycles = conditions.described_robot(), conditions.trial.cycles(conditions.trial.seconds)
     controller = registry.build(source, robot, seed)
+    if blind and not any(sensor in CAMERA_SENSORS for sensor in controller.needs.sensors):
+        raise KheperaError(f"{source.name}: uses no camera, so blinding it would change nothing.")
     at_once = max(16, min(TRIALS_AT_ONCE, CYCLES_AT_ONCE // cycles))
     for first in range(0, trials, at_once):
         draws = [stream(seed, Stream.UNSEEN, trial) for trial in range(first, min(trials, first + at_once))]
         body_seeds, brain_seeds = np.array([draw.integers(2**32, size=2, dtype=np.uint32) for draw in draws]).T.copy()
         robots = unplaced(body_seeds, np.arange(len(draws)), *((GREY, GREY) if blind else (BLACK, WHITE)))
         epochs = Epochs(Simulator(conditions, controller.needs, draws, fitness), robots, len(draws))
-        if batch := None if watch else controller.batch(brain_seeds):
-            epochs.run(batch, cycles, paths=True)
-        else:
-            controllers = [registry.build(source, robot, int(seed)) for seed in brain_seeds]
-            try:
+        try:
+            if batch := None if watch or beyond_compiled_loop(controller.needs) else controller.batch(brain_seeds):
+                epochs.run(batch, cycles, paths=True)
+            else:
+                controllers = [registry.build(source, robot, int(seed)) for seed in brain_seeds]
                 step_through(epochs, controllers, cycles, True, watch)
-            except KheperaError as error:
-                raise KheperaError(f"{source.name}: {error}") from error
+        except KheperaError as error:
+            raise KheperaError(f"{source.name}: {error}") from error
         yield epochs.outcomes()
 
 

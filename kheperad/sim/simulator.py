@@ -11,9 +11,9 @@ import numba
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from kheperad import registry
+from kheperad import fingerprint, registry
 from kheperad.api import Needs, Source
-from kheperad.batch import STEP, Array, Batch, aligned, blocks, columns, kernel
+from kheperad.batch import STEP, Array, Batch, aligned, blocks, columns, kernel, refuse_other_inputs
 from kheperad.errors import KheperaError
 from kheperad.fitness import FITNESS, RESET_LIMIT_S, RESET_S, Fitness
 from kheperad.lanes import LANES
@@ -39,9 +39,14 @@ class Outcomes:
     """(epoch, cycle, column), if asked for. The columns are x, y, the heading's cosine and sine, and the gap."""
 
 
-@functools.cache
 def compiled(fitness: Fitness) -> Fitness:
-    if fitness in FITNESS.values():
+    """With the values that its globals and closure have at this moment."""
+    return _compiled(fitness, None if fitness in FITNESS.values() else fingerprint.of_code(fitness))
+
+
+@functools.cache
+def _compiled(fitness: Fitness, made_of: str | None) -> Fitness:
+    if made_of is None:
         return kernel(trials.SCORE)(fitness)
     try:
         function: Fitness = numba.njit(trials.SCORE, error_model="numpy")(fitness)
@@ -49,7 +54,27 @@ def compiled(fitness: Fitness) -> Fitness:
         raise KheperaError(
             f"the fitness function must take (left, right, proximity) and be plain enough for numba: {error}"
         ) from error
+    plain, fast = np.array(fingerprint.probed(fitness)), np.array(fingerprint.probed(function))
+    differs = np.isfinite(plain) & ~np.isclose(plain, fast, rtol=1e-4, atol=1e-6)
+    if differs.any() and fingerprint.of_values(fitness) != fingerprint.VARIES:
+        raise KheperaError(
+            "the fitness function gives other values when compiled. numba keeps the first values of the globals "
+            "in any function that it calls, so pass those as arguments."
+        )
     return function
+
+
+def beyond_compiled_loop(needs: Needs) -> str | None:
+    """What only stepping from Python does."""
+    if not needs.motors:
+        return "motors=False"
+    return f"camera_every={needs.camera_every}" if needs.camera_every != 1 and needs.pixels else None
+
+
+def refuse_unless_compilable(needs: Needs) -> None:
+    refuse_other_inputs(needs)
+    if lacking := beyond_compiled_loop(needs):
+        raise KheperaError(f"the compiled simulator cannot run a controller with {lacking}. Leave it out of its needs.")
 
 
 @functools.cache
@@ -77,7 +102,7 @@ class Simulator:
         """There is one set of stripes for each of `paints`."""
         trial, line = conditions.trial, conditions.robot.line()
         self.conditions, self.needs, self.line, self.jobs = conditions, needs, line, jobs
-        self.score = _by_address(compiled(fitness or FITNESS[trial.fitness]), trials.SCORE)
+        self.fitness = fitness or FITNESS[trial.fitness]
         extremes = line.optics and not {"brightest", "darkest"}.isdisjoint(needs.sensors)
         self.pixels = tuple(range(line.optics.pixels)) if line.optics and extremes else needs.pixels
         setting = conditions.arena, conditions.physics, line.model, line.optics
@@ -137,6 +162,7 @@ class Epochs:
         self.ledgers = aligned(len(robots), trials.LEDGER_ROWS)
         self.sums = np.zeros((len(robots), LANES))
         self._paths: list[Array] = []
+        self._score = _by_address(compiled(sim.fitness), trials.SCORE)
         reset = sim.reset_batch(np.zeros(count, np.uint32))
 
         def begin(part: slice) -> bool:
@@ -146,15 +172,25 @@ class Epochs:
 
         if not all(sim.in_parallel(begin, len(robots))):
             raise KheperaError(NO_ROOM)
+        self._refuse_unless_finite(f"trial.reset: {sim.conditions.trial.reset}")
+
+    def _refuse_unless_finite(self, who: str) -> None:
+        if self.ledger(trials.NOT_FINITE).any():
+            raise KheperaError(f"{who} must give two finite speeds, and gave NaN or infinity.")
 
     def run(self, batch: Batch, cycles: int, paths: bool = False) -> None:
+        refuse_unless_compilable(self.simulator.needs)
+        self._advance(batch, cycles, paths)
+        self._refuse_unless_finite("the controller")
+
+    def _advance(self, batch: Batch, cycles: int, paths: bool) -> None:
         sim = self.simulator
         path = np.empty((len(self.robots), cycles if paths else 0, trials.PATH_ROWS, LANES), np.float32)
 
         def run(part: slice) -> None:
             state = self.robots[part], self.inputs[part], self.ledgers[part]
             controller = _by_address(batch.step, STEP), batch.constants, batch.state[part]
-            trials.run(sim.world, sim.schedule, *state, *controller, sim.score, self.sums[part], cycles, path[part])
+            trials.run(sim.world, sim.schedule, *state, *controller, self._score, self.sums[part], cycles, path[part])
 
         sim.in_parallel(run, len(self.robots))
         self.cycles += cycles
@@ -162,8 +198,8 @@ class Epochs:
             self._paths.append(path)
 
     def steer(self, wheels_mm_s: ArrayLike, paths: bool = False) -> None:
-        """One cycle, with a (left, right) row for each robot."""
-        self.run(Batch(trials.follow, np.zeros(0, np.float32), blocks(np.transpose(wheels_mm_s))), 1, paths)
+        """One cycle, with a (left, right) row for each robot. The caller has checked that they are finite."""
+        self._advance(Batch(trials.follow, np.zeros(0, np.float32), blocks(np.transpose(wheels_mm_s))), 1, paths)
 
     def ledger(self, row: int, rows: int = 1) -> Array:
         return columns(self.ledgers[:, row : row + rows], self.count)

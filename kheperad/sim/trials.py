@@ -17,7 +17,7 @@ from kheperad.sim.world import World
 Step = Callable[[Array, Array, Array, Array], None]
 SCORE = types.float64(types.float64, types.float64, types.float64)
 
-WHEELS, SPEEDS, NEAREST, TOUCHING, COLLISIONS, STUCK, RESET_CYCLES, KEPT = 0, 2, 4, 5, 6, 7, 8, 9
+WHEELS, SPEEDS, NEAREST, TOUCHING, COLLISIONS, STUCK, RESET_CYCLES, NOT_FINITE, KEPT = 0, 2, 4, 5, 6, 7, 8, 9, 10
 """Rows of a block's ledger. The first two are pairs, and from KEPT on there is room for a body."""
 LEDGER_ROWS = KEPT + body.ROWS
 PATH_ROWS = body.GAP + 1
@@ -45,6 +45,8 @@ def highest(inputs: Array, rows: int) -> Floats:
 
 @inline
 def act(world: World, robots: Array, ledger: Array, dt_s: float) -> None:
+    # Zero times a speed is zero, unless that is NaN or infinite. Then the row stays NaN.
+    store(ledger, NOT_FINITE, load(ledger, NOT_FINITE) + load(ledger, WHEELS) * 0.0 + load(ledger, WHEELS + 1) * 0.0)
     body.draw_slip(world, robots)
     body.command(world, robots, ledger)
     body.advance(world, robots, dt_s)

@@ -11,6 +11,7 @@ from kheperad.api import KheperaError
 from kheperad.evolve import assess, evolve, load_experiment, resume
 from kheperad.evolve.experiment import Search
 from kheperad.evolve.genetic import breed
+from kheperad.evolve.main import main
 from tests.rig import ROOT, until
 
 SMALL = {"search": {"population": 21, "generations": 4, "retest_epochs": 4}, "trial": {"seconds": 5}}
@@ -160,3 +161,27 @@ def test_breeding_keeps_the_best_and_draws_on_the_parents_at_the_stated_rates():
     assert children[1:].mean() == pytest.approx(0.05, abs=0.002)
     switches = np.abs(np.diff(breed(ranking, Search(population=4000, mutation=0), random).astype(int))).sum(1)
     assert switches.max() == 1 and switches.mean() == pytest.approx(0.1 / 2, abs=0.015)  # half the pairs are alike
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "test braitenberg --set controller.threshold=900",
+        "test braitenberg --set search.population=9",
+        "test braitenberg --set variation.shared=true",
+        "test braitenberg --set trial.epochs=9",
+        "test braitenberg --blind",
+        "run --preset raw --out out --set search.sigma=0.1",
+        "run --preset raw-robust --out out --generations 1 --set search.mutation=0.1",
+        "run --preset proximity-explicit --out out --set variation.stripe_sets=9",
+        "run --preset raw --out out --socket none.sock --set search.collision_penalty=1",
+        "sweep --preset raw --out out --seeds 1 --grid search.sigma=0.1,0.2",
+        "table1 --seeds 1 --set search.sigma=0.1",
+    ],
+)
+def test_a_setting_that_would_do_nothing_is_refused(tmp_path, monkeypatch, capsys, words):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("sys.argv", ["khepera-evolve", *words.split()])
+    with pytest.raises(SystemExit, match="1"):
+        main()
+    assert "would change nothing" in capsys.readouterr().err and not (tmp_path / "out").exists()

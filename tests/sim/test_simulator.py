@@ -5,14 +5,15 @@ import pytest
 
 from benchmarks.agreement import compare
 from kheperad import registry
-from kheperad.api import Source
+from kheperad.api import KheperaError, Needs, Source
+from kheperad.batch import Batch, BatchController, blocks
 from kheperad.evolve import assess, load_experiment
 from kheperad.evolve.unseen import conditions_for, unseen_trials
 from kheperad.fitness import explicit
-from kheperad.sim.conditions import Conditions
+from kheperad.sim.conditions import Conditions, Hardware
 from kheperad.sim.robots import unplaced
 from kheperad.sim.simulator import Epochs, Simulator
-from kheperad.sim.trials import SPEEDS
+from kheperad.sim.trials import SPEEDS, follow
 from tests.rig import ROOT
 
 BRAITENBERG = Source("braitenberg")
@@ -40,10 +41,51 @@ def test_a_trial_does_not_depend_on_those_beside_it():
     assert few.tolist() == many[:3].tolist() and len(set(many)) > 30
 
 
-def test_blinding_harms_only_a_controller_that_sees():
-    for name, loss in (("vision", pytest.approx(0.5, abs=0.4)), ("proximity", 0)):
-        source = registry.read_source(ROOT / f"examples/{name}.bin")
-        assert assess(source).fitness - assess(source, blind=True).fitness == loss
+def test_blinding_harms_a_controller_that_sees_and_is_refused_for_any_other():
+    source = registry.read_source(ROOT / "examples/vision.bin")
+    assert assess(source).fitness - assess(source, blind=True).fitness == pytest.approx(0.5, abs=0.4)
+    with pytest.raises(KheperaError, match="uses no camera"):
+        assess(BRAITENBERG, blind=True)
+
+
+class Steady(BatchController):
+    def __init__(self, needs, speed=80.0):
+        self.speed = speed
+        super().__init__(needs, 0)
+
+    def batch(self, seeds):
+        return Batch(follow, np.zeros(0, np.float32), blocks(np.full((2, len(seeds)), self.speed)))
+
+
+def run_compiled(needs, speed=80.0):
+    simulator = Simulator(Conditions(Hardware(camera="k213")), needs, [np.random.default_rng(0)])
+    seeds = np.arange(3, dtype=np.uint32)
+    Epochs(simulator, unplaced(seeds), 3).run(Steady(Needs(), speed).batch(seeds), 5)
+
+
+@pytest.mark.parametrize(
+    ("needs", "named"),
+    [
+        (Needs(("proximity", "ambient")), "ambient"),
+        (Needs(("pixels",), (0, 1), camera_every=3), "camera_every=3"),
+        (Needs(("proximity",), motors=False), "motors=False"),
+    ],
+)
+def test_the_compiled_loop_refuses_what_it_cannot_do(needs, named):
+    with pytest.raises(KheperaError, match=named):
+        run_compiled(needs)
+
+
+def test_a_compiled_controller_is_not_built_for_inputs_that_it_would_not_get():
+    with pytest.raises(KheperaError, match="ambient"):
+        Steady(Needs(("ambient",)))
+
+
+@pytest.mark.parametrize("speed", [np.nan, np.inf, -np.inf])
+def test_a_speed_that_is_no_number_is_never_scored(speed):
+    run_compiled(Needs(("proximity",)), 1e30)
+    with pytest.raises(KheperaError, match="finite speeds"):
+        run_compiled(Needs(("proximity",)), speed)
 
 
 @pytest.mark.parametrize("name", ["proximity", "vision", "random"])

@@ -1,0 +1,42 @@
+"""Refuses a setting that would change nothing, since its user would believe that it had."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from kheperad.errors import KheperaError
+from kheperad.evolve.experiment import Experiment
+
+IN_A_TEST = {
+    "controller": "a controller's own file or --option says what it is",
+    "search": "a test does not search",
+    "variation": "only training is varied",
+    "trial.epochs": "a trial is one epoch, and --trials says how many",
+}
+
+
+def in_a_run(experiment: Experiment, on_robots: bool = False) -> dict[str, str]:
+    """Keys or whole tables, each with the reason why it does nothing."""
+    search, idle = experiment.search, {}
+    if search.algorithm == "cma":
+        unused = "crossover", "mutation", "elite", *(() if search.saver else ("parents",))
+        idle |= {f"search.{name}": 'it is for search.algorithm = "genetic"' for name in unused}
+    else:
+        idle["search.sigma"] = 'it is for search.algorithm = "cma"'
+    if on_robots:
+        idle |= dict.fromkeys(("variation", "search.collision_penalty"), "it is for simulation")
+    if "pixels" not in experiment.encoding().needs.sensors:
+        idle |= {f"variation.{name}": "the controller uses no camera" for name in ("stripe_sets", "black", "white")}
+    return idle
+
+
+def _keys(tables: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
+    for key, value in tables.items():
+        yield from _keys(value, f"{prefix}{key}.") if isinstance(value, Mapping) else [prefix + key]
+
+
+def refuse(changes: Mapping[str, Any], uses: Sequence[Mapping[str, str]]) -> None:
+    """A change must count in at least one of its uses."""
+    for key in _keys(changes):
+        reasons = [idle.get(key) or idle.get(key.partition(".")[0]) for idle in uses]
+        if all(reasons):
+            raise KheperaError(f"{key} would change nothing here: {reasons[0]}. Leave it out.")
