@@ -136,9 +136,8 @@ def _champion(page: Page, champion: Source, experiment: Experiment, fitness: Fit
     if not can_score:
         rows[0] = "fitness", "needs the run's own function. From Python: report(directory, fitness=function)"
     elif "pixels" in experiment.encoding().needs.sensors:
-        rows.append(
-            ("fitness when blinded", f"{assess(champion, experiment, blind=True, fitness=fitness).fitness:.3f}")
-        )
+        blinded = assess(champion, experiment, blind=True, fitness=fitness)
+        rows.append(("fitness when blinded", f"{blinded.fitness:.3f}"))
     page.table(rows)
     trials = next(unseen_trials(champion, experiment, 4, fitness=fitness))
     panels = [(f"fitness {trials.fitness[k]:.2f}" if can_score else "", path) for k, path in enumerate(trials.paths)]

@@ -1,10 +1,11 @@
+import asyncio
 import json
 import subprocess
 
 import pytest
 
 from kheperad.errors import KheperaError
-from kheperad.evolve import Judge, evolve, load_experiment
+from kheperad.evolve import Judge, evolve, load_experiment, report, resume
 from tests.evolve.test_runs import rows
 from tests.rig import until
 
@@ -98,10 +99,8 @@ def test_a_speed_cap_that_would_lower_fitness_is_refused_and_the_experiments_res
     words = "khepera-evolve", "run", "--preset=proximity-explicit", "--out=run", "--socket", daemon.socket
     assert "capped at 48 mm/s" in rig.run(*words, ok=False).stderr
     assert "Did you mean" in rig.run(*words, "--set=trial.reset=braitenburg", ok=False).stderr
-    judge = Judge(load_experiment("proximity-explicit"), sockets=[daemon.socket])
-    for cause in ("capped at 48 mm/s", "not moved again"):
-        with pytest.raises(KheperaError, match=cause):
-            judge.score([0] * judge.bits)
+    with pytest.raises(KheperaError, match="capped at 48 mm/s"):
+        Judge(load_experiment("proximity-explicit"), sockets=[daemon.socket])
     rig.run(*words, *LONGER, "--set=trial.top_speed_mm_s=48", "--set=trial.seconds=0.2", "--set=trial.reset=scripted")
     assert next(exchange["motors"] for exchange in robot.exchanges if any(exchange["motors"])) == [5, -5]
 
@@ -136,3 +135,26 @@ def test_a_run_pauses_for_a_low_battery_and_keeps_its_level(rig):
     assert process.wait() == 0
     levels = [result["battery"] for result in results(rig.folder / "run")]
     assert levels[0] > 3100 and min(levels) > 1800 and float(rows(rig.folder / "run")[-1]["battery"]) <= 2000
+
+
+def test_a_run_on_a_koala_is_recorded_as_one_and_goes_on_on_no_other_model(rig):
+    (_, koala), (_, khepera) = rig.pair("--lockstep", "--model=koala", model="koala"), rig.pair("--lockstep", name="b")
+    evolve(load_experiment("proximity-explicit", changes=TINY), run := rig.folder / "run", 1, sockets=[koala.socket])
+    assert json.loads((run / "run.json").read_text())["experiment"]["robot"]["model"] == "koala"
+    assert "Robot<td>Koala" in report(run).read_text()
+    with pytest.raises(KheperaError, match="its model is khepera, and the run's is koala"):
+        resume(run, generations=3, sockets=[khepera.socket])
+    with pytest.raises(KheperaError, match="its model is koala, and the run's is epuck"):
+        Judge(load_experiment("proximity-explicit", changes={"robot": {"model": "epuck"}}), sockets=[koala.socket])
+
+
+def test_robots_are_scored_inside_a_running_event_loop(rig):
+    _, daemon = rig.pair("--lockstep")
+    experiment = load_experiment("proximity-explicit", changes=TINY | {"trial": {"epochs": 1, "seconds": 0.5}})
+
+    async def notebook():
+        judge = Judge(experiment, sockets=[daemon.socket])
+        return judge.score([0] * judge.bits), evolve(experiment, rig.folder / "run", 1, sockets=[daemon.socket])
+
+    scores, summary = asyncio.run(notebook())
+    assert scores == pytest.approx([0.5], abs=0.05) and summary.generations == 2

@@ -1,13 +1,20 @@
 import csv
 import json
 import os
+import re
+import shlex
 import signal
+import socket
+import ssl
 import subprocess
+from unittest.mock import Mock
 
 import psutil
 import pytest
 
-from tests.rig import free_port, listening, until
+from kheperad.errors import KheperaError
+from kheperad.evolve.pools import dask_pool
+from tests.rig import ROOT, free_port, listening, system_program, until
 
 SWEEP = (
     *("khepera-evolve", "sweep", "--preset", "proximity-explicit", "raw", "--seeds", 4, "--generations", 40),
@@ -38,11 +45,28 @@ def test_a_killed_sweep_resumes_and_dask_gives_the_same_though_a_worker_dies(rig
         and "<svg" in (rig.folder / "local/comparison.svg").read_text()
     )
 
-    address, quiet = f"tcp://127.0.0.1:{(port := free_port())}", {"stderr": subprocess.DEVNULL}
-    loopback = "--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"
-    rig.spawn("dask", "scheduler", *loopback, f"--port={port}", **quiet)
+    # The manual's recipe, on loopback and with bash for Slurm.
+    recipe = re.search(r"```console\n(.*?)```", (ROOT / "docs/evolving.md").read_text(), re.DOTALL)[1]
+    recipe = recipe.replace("LOGIN_NODE", "127.0.0.1").replace("8786", str(port := free_port()))
+    *settings, scheduler, sbatch, sweep = recipe.splitlines()
+    address, quiet = sweep.split()[-1], {"stderr": subprocess.DEVNULL}
+    system_program("openssl")
+    shell = rig.run("bash", "-ec", "\n".join([*settings, "env -0"]), env=rig.env | {"HOME": str(rig.folder)})
+    keyless, rig.env = rig.env, dict(entry.split("=", 1) for entry in shell.stdout.split("\0")[:-1])
+    assert {(rig.folder / name).stat().st_mode & 0o777 for name in ("dask.key", "dask.pem")} == {0o600}
+    rig.spawn(*shlex.split(scheduler)[:-1], **quiet)
     until(lambda: listening(port))
-    workers = [rig.spawn("dask", "worker", address, *loopback, "--nthreads=1", "--no-nanny", **quiet) for _ in range(2)]
+    worker = shlex.split(shlex.split(sbatch)[-1])
+    workers = [rig.spawn(*worker, "--host=127.0.0.1", "--no-nanny", **quiet) for _ in range(2)]
+    assert "certificate" in rig.run(*SWEEP, "--out=dask", "--scheduler", address, ok=False, env=keyless).stderr
+    trusting = ssl.create_default_context(cafile=rig.folder / "dask.crt")
+    trusting.check_hostname = False
+    with (
+        pytest.raises((ssl.SSLError, ConnectionError)),
+        trusting.wrap_socket(socket.create_connection(("127.0.0.1", port), 30)) as stranger,
+    ):
+        if not stranger.recv(1):  # one who holds the key is greeted
+            raise ConnectionError
     remote = rig.spawn(*SWEEP, "--out=dask", "--scheduler", address, "--json", stdout=subprocess.PIPE, **quiet)
     until(lambda: len(stored(rig.folder / "dask")) >= 3, timeout_s=120)
     workers[0].kill()
@@ -67,3 +91,21 @@ def test_ctrl_c_does_not_wait_for_the_runs_in_hand(rig):
     until(lambda: any(sum(child.cpu_times()[:2]) > 0.3 for child in psutil.Process(sweep.pid).children()))
     os.killpg(sweep.pid, signal.SIGINT)
     assert sweep.wait() == 130 and "Traceback" not in sweep.stderr.read()
+
+
+@pytest.mark.parametrize(
+    ("address", "without_tls", "outcome"),
+    [
+        ("tcp://cluster.invalid:8786", False, "without TLS"),
+        ("cluster.invalid:8786", False, "without TLS"),
+        ("tcp://127.0.0.1.invalid:8786", False, "without TLS"),
+        ("tcp://cluster.invalid:8786", True, "was called"),
+        ("tls://cluster.invalid:8786", False, "was called"),
+        ("tcp://[::1]:8786", False, "was called"),
+        ("localhost:8786", False, "was called"),
+    ],
+)
+def test_a_scheduler_off_loopback_needs_tls(monkeypatch, address, without_tls, outcome):
+    monkeypatch.setattr("distributed.Client", Mock(side_effect=OSError("the client was called")))
+    with pytest.raises(KheperaError, match=outcome), dask_pool(address, without_tls):
+        pass
