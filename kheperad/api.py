@@ -85,6 +85,14 @@ class Robot(Struct, frozen=True):
     camera: Optics | None = None
     period_s: float = 0.1
 
+    def capped(self, wheels: Wheels) -> Wheels:
+        """Slowed to `max_speed_mm_s` at the same ratio, so on the same curve. Speeds within it stay as they are."""
+        unit, fastest = self.speed_unit_mm_s, max(map(abs, wheels))
+        limit = int(self.max_speed_mm_s / unit + 1e-9) * unit
+        if fastest <= max(self.max_speed_mm_s, limit + unit / 2):
+            return wheels
+        return wheels[0] / fastest * limit, wheels[1] / fastest * limit
+
     def units(self, wheels: Wheels) -> tuple[int, int]:
         """What its motors are sent for these speeds."""
         unit = self.speed_unit_mm_s

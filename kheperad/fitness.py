@@ -30,6 +30,9 @@ RESET_LIMIT_S = 5.0
 SATURATED = 0.95
 """The reset goes on while a proximity sensor reads this much. Noise keeps a saturated one just below 1."""
 
+MOST_LOST = 0.05
+"""Of an epoch's cycles. With more lost readings it has no fitness."""
+
 GIVE_UP_S = 3.0
 """An epoch that may be given up is judged after each stretch this long, by that stretch alone."""
 

@@ -18,6 +18,7 @@ HEARTBEAT_S = 0.25
 """A client that declares its work sends an empty line this often while it waits for an evaluation."""
 
 Seed = Annotated[int, Meta(ge=0, le=2**63 - 1)]
+TopSpeed = Annotated[float, Meta(gt=0, le=10000)]
 
 
 class State(StrEnum):
@@ -113,7 +114,7 @@ class Step(Request, frozen=True):
     needs: Needs = Needs(("proximity",))
     lease_s: Annotated[float, Meta(gt=0, le=LONGEST_LEASE_S)] = 0.25
     """The motors stop unless the next step comes this soon after the answer."""
-    top_speed_mm_s: Annotated[float, Meta(gt=0, le=10000)] = TOP_SPEED_MM_S
+    top_speed_mm_s: TopSpeed = TOP_SPEED_MM_S
     operator_mark: str | None = None
 
 
@@ -129,7 +130,8 @@ class Evaluate(Request, frozen=True):
     seconds: Annotated[float, Meta(gt=0, le=86400)] = 30.0
     fitness: FitnessName = "explicit"
     seed: Seed | None = None
-    top_speed_mm_s: Annotated[float, Meta(gt=0, le=10000)] = TOP_SPEED_MM_S
+    top_speed_mm_s: TopSpeed | None = None
+    """By default that of the experiment in the controller's file, or else 80."""
     trace: bool = False
     """Return each scored cycle's readings and command."""
     operator_mark: str | None = None
@@ -174,7 +176,7 @@ class Status(Struct, frozen=True):
     dropped: dict[str, int]
     timing: Timing
     warnings: list[str]
-    """About the loaded controller."""
+    """About the loaded controller, and the speed cap if it has acted since the last start."""
     operator_mark: str
     version: str
 
@@ -193,6 +195,10 @@ class Observation(Struct, frozen=True):
     """None if they cannot be true."""
     sensors: dict[Sensor, tuple[int, ...]]
     """As the robot sent them."""
+    capped: bool = False
+    """The speed cap slowed this step."""
+    missing: int = 0
+    """Ticks since the last observation that were lost with a sensor's reply."""
 
 
 class Keyframe(Struct, omit_defaults=True):
@@ -223,6 +229,10 @@ class Frame(Struct, omit_defaults=True):
     speeds_mm_s: Wheels | None = None
     command_mm_s: Wheels | None = None
     """What was sent to the motors, after rounding and the speed cap."""
+    capped: bool = False
+    """The speed cap slowed the controller's answer."""
+    unread: bool = False
+    """A sensor's reply was lost, so the controller took no step."""
     reading: Reading | None = None
     """What the controller was given, if it took a step."""
     step: int | None = None
@@ -251,6 +261,7 @@ class Epoch(Struct, frozen=True):
     cycles: int
     """Those that were scored."""
     missing: int
+    """Those without their wheel speeds, or a reading for the controller."""
     implausible: int
     repeats: int
     reset_cycles: int
@@ -269,3 +280,5 @@ class Evaluation(Struct, frozen=True):
     max_speed_mm_s: float
     speeds_from: Literal["encoders", "set-points, and zero when infrared shows contact"]
     battery: float | None = None
+    top_speed_mm_s: float = TOP_SPEED_MM_S
+    """The speed that counted as 1."""

@@ -35,6 +35,7 @@ def describe(status: Status) -> str:
         f"worst {timing.lateness_max_ms:.3f} ms",
         "line errors": errors or "none",
         "dropped": dropped,
+        "warnings": " ".join(status.warnings),
     }
     return "\n".join(f"{name:<13}{value}" for name, value in rows.items() if value)
 
@@ -97,13 +98,14 @@ def load(client: Client, args: argparse.Namespace) -> Status:
 def evaluate(args: argparse.Namespace) -> None:
     source = cli.source_of(args)
     with Client(args.socket, clock.STARTED) as client:
-        result = client.evaluate(source, args.epochs, args.seconds, args.fitness, args.seed, trace=args.trace)
+        result = client.evaluate(source, args.epochs, args.seconds, args.fitness, args.seed, args.top_speed, args.trace)
     lines = [
         f"epoch {number}: {epoch.fitness:.4f} over {epoch.cycles} cycles "
         f"({epoch.missing} missing, {epoch.implausible} impossible, {epoch.repeats} repeats)"
         for number, epoch in enumerate(result.epochs, 1)
     ]
-    cli.show(args, result, "\n".join([*lines, f"{result.function} fitness {result.fitness:.4f}"]))
+    summary = f"{result.function} fitness {result.fitness:.4f}, at a top speed of {result.top_speed_mm_s:g} mm/s"
+    cli.show(args, result, "\n".join([*lines, summary]))
 
 
 def watch(args: argparse.Namespace) -> None:
@@ -224,6 +226,7 @@ def main() -> None:
     scoring.add_argument("--epochs", type=cli.positive(int), default=2)
     scoring.add_argument("--seconds", type=cli.positive(float), default=30.0, help="of each epoch")
     scoring.add_argument("--fitness", choices=FITNESS, default="explicit")
+    scoring.add_argument("--top-speed", type=cli.positive(float), metavar="MM_S", help="default: the genome's, or 80")
     scoring.add_argument("--trace", action="store_true", help="with --json: add each cycle's readings and command")
     add_seed(scoring)
 

@@ -12,6 +12,7 @@ from kheperad.api import Needs, Reading, Sensor
 from kheperad.daemon.jobs import Build, Job, Restart, Result, Step
 from kheperad.daemon.workers import Worker
 from kheperad.errors import KheperaError
+from kheperad.fitness import TOP_SPEED_MM_S
 from kheperad.messages import Frame, Keyframe
 from kheperad.protocol.plan import Line, Plan
 from kheperad.protocol.readings import Readings
@@ -83,9 +84,10 @@ def _planned(name: str, line: Line, needs: Needs, also: Sequence[Sensor], period
 class Driver(Pilot):
     """A plugin's controller, in a slot of a worker."""
 
-    def __init__(self, worker: Worker, build: Build, plan: Plan, also: Sequence[Sensor], warnings: list[str]) -> None:
+    def __init__(self, worker: Worker, build: Build, plan: Plan, also: Sequence[Sensor], built: Result) -> None:
         super().__init__(build.source.name, plan)
-        self.worker, self.seed, self.warnings = worker, build.seed, warnings
+        self.worker, self.seed, self.warnings = worker, build.seed, built.warnings
+        self.top_speed_mm_s = built.top_speed_mm_s or TOP_SPEED_MM_S
         self.steps = 0
         self._slot, self._also = build.slot, also
         repeated = build.source if len(build.source.data or b"") <= MOST_REPEATED_BYTES else None
@@ -100,7 +102,7 @@ class Driver(Pilot):
         """Also takes a trial step, which finds plain mistakes and lets lazy code compile."""
         name = build.source.name
         result = _checked(name, await worker.submit(build, BUILD_TIMEOUT_S))
-        driver = cls(worker, build, _planned(name, line, result.needs, also, period_s), also, result.warnings)
+        driver = cls(worker, build, _planned(name, line, result.needs, also, period_s), also, result)
         await driver._do(Step(build.slot, Readings(line).blank(result.needs), telemetry=True, snapshot=True))
         await driver.restart(build.seed)
         return driver

@@ -21,6 +21,7 @@ from kheperad.daemon.evaluation import Evaluator
 from kheperad.daemon.hold import Hold, Work
 from kheperad.daemon.lease import Lease, SpawnGuard
 from kheperad.daemon.loop import LAPSED, Loop
+from kheperad.daemon.stall import StallClock
 from kheperad.daemon.states import States
 from kheperad.daemon.stepper import STEPPING_CLIENT, Steps
 from kheperad.daemon.store import Store
@@ -87,7 +88,7 @@ class Daemon:
         self.states = States(self.loop, self.connection, self.tally, estopped, self._state_changed)
         self.devices = Devices(self.connection, self.states, ticker, config.battery_low, self._store)
         self.observers.append(self.devices.frame)
-        self._steps = Steps(self.loop, self.states)
+        self._steps = Steps(self.loop, self.states, self.connection, config)
         self._workshop = Workshop(config, self.loop, self.connection, lambda: host.spawn_worker(self._worker_died))
         self._loaded: Load | None = None
         self._latch_lock = asyncio.Lock()
@@ -117,7 +118,7 @@ class Daemon:
             link_errors=dict(self.tally.link_errors),
             dropped=dict(self.tally.dropped),
             timing=self.tally.timing(),
-            warnings=self.driver.warnings if self.driver else [],
+            warnings=[*(self.driver.warnings if self.driver else []), *filter(None, [self.loop.cap_notice])],
             operator_mark=self._operator_mark,
             version=__version__,
         )
@@ -135,7 +136,7 @@ class Daemon:
                 self._refuse_if_evaluating()
                 self._refuse_unless_free(work, mark)
             self._workshop.hand_over(in_return=self.driver.worker if self.driver else None)
-            self.driver, self._loaded = driver, request
+            self.driver, self._loaded, self.loop.cap_notice = driver, request, ""
             log.info("loaded", controller=request.source.name, seed=driver.seed)
             if self.states.state is State.RUNNING:
                 await self._next_frame()  # the tick at work may still be using the old worker
@@ -209,7 +210,7 @@ class Daemon:
             if not self._steps.leased_to(request.holder):
                 self._refuse_if_evaluating()
                 self._refuse_if_battery_low()
-                self._steps.begin(request, self.connection.line, self.config.paced_period_s)
+                self._steps.begin(request)
             self._hold.stepped(request.holder, work)
             return await self._steps.step(request)
         except Refused:
@@ -274,13 +275,10 @@ class Daemon:
 
     async def _drive(self) -> None:
         assert self.driver and self._loaded  # a load may replace both between two ticks
+        stall = StallClock(self.config.period_s, asyncio.get_running_loop().time if self.loop.motion_every_s else None)
         while self._loaded.steps is None or self.driver.steps < self._loaded.steps:
             await self.loop.wake(moving=True)
-            await self.loop.tick(self.driver)
-            if self.config.stall_s and self.tally.stalled_s >= self.config.stall_s:
-                raise Fault(
-                    f"the wheels stalled for {self.config.stall_s:g} s. Free the robot, then `start`.", cause="stall"
-                )
+            stall.check(await self.loop.tick(self.driver), self.config.stall_s)
 
     def _refuse_if_evaluating(self) -> None:
         if self._evaluating is not None:

@@ -12,6 +12,7 @@ from kheperad.daemon.tally import Tally
 from kheperad.fitness import (
     FITNESS,
     GIVE_UP_S,
+    MOST_LOST,
     RESET_LIMIT_S,
     RESET_S,
     cycles_in,
@@ -21,7 +22,6 @@ from kheperad.fitness import (
 )
 from kheperad.messages import Cycle, Epoch, Evaluate, Evaluation, Frame, Refused
 
-MOST_LOST = 0.05
 MOST_REPEATS = 2
 COMMANDS_REMEMBERED = 5
 SPIN_MM_S = (40.0, -40.0)
@@ -29,14 +29,15 @@ SPIN_MM_S = (40.0, -40.0)
 
 class SpeedCheck:
     def __init__(self, top_speed_mm_s: float) -> None:
-        self._margin = top_speed_mm_s / 2
+        self.top_speed_mm_s = top_speed_mm_s
         self._commands: deque[Wheels] = deque(maxlen=COMMANDS_REMEMBERED)
 
     def credible(self, frame: Frame) -> bool:
         """Whether each wheel is within half the top speed of the span of zero and its recent commands."""
+        margin = self.top_speed_mm_s / 2
         spans = zip((0.0, 0.0), *self._commands, strict=True)
         return frame.speeds_mm_s is not None and all(
-            min(span) - self._margin <= speed <= max(span) + self._margin
+            min(span) - margin <= speed <= max(span) + margin
             for speed, span in zip(frame.speeds_mm_s, spans, strict=True)
         )
 
@@ -65,7 +66,8 @@ class Evaluator:
     ) -> None:
         self._loop, self._request, self._driver, self._reset = loop, request, driver, reset
         self._tally, self._stall_s = tally, stall_s
-        self._check = SpeedCheck(request.top_speed_mm_s)
+        self._top_speed_mm_s = request.top_speed_mm_s or driver.top_speed_mm_s
+        self._check = SpeedCheck(self._top_speed_mm_s)
         self._ticks = 0
 
     async def run(self) -> Evaluation:
@@ -83,6 +85,7 @@ class Evaluator:
             robot_s=self._ticks * robot.period_s,
             max_speed_mm_s=robot.max_speed_mm_s,
             speeds_from="set-points, and zero when infrared shows contact" if by_infrared else "encoders",
+            top_speed_mm_s=self._top_speed_mm_s,
         )
 
     async def _sound_epoch(self, seed: int) -> Epoch:
@@ -94,7 +97,7 @@ class Evaluator:
                 return epoch
         raise Refused(
             "noisy",
-            f"{MOST_REPEATS + 1} epochs in a row lost over {MOST_LOST:.0%} of their wheel speeds "
+            f"{MOST_REPEATS + 1} epochs in a row lost over {MOST_LOST:.0%} of their readings "
             f"(the last: {epoch.missing} missing, {epoch.implausible} impossible). Check the cable.",
         )
 
@@ -116,6 +119,8 @@ class Evaluator:
         await self._loop.wake(moving=True)
         frame = await self._loop.tick(pilot)
         self._ticks += 1
+        if frame.capped and pilot is self._driver:
+            raise Refused("invalid", f"the speed cap would change the fitness: {self._loop.cap_notice}")
         credible = self._check.credible(frame)
         self._check.remember(frame)
         return frame, credible
@@ -140,15 +145,15 @@ class Evaluator:
 
     async def _epoch(self, cycles: int, repeats: int, reset_cycles: int) -> Epoch:
         """A cycle is scored by the speeds of the tick after it, so there is one tick more than cycles."""
-        score, top = FITNESS[self._request.fitness], self._request.top_speed_mm_s
+        score, top = FITNESS[self._request.fitness], self._top_speed_mm_s
         total, scored, missing, trace = 0.0, 0, 0, []
         bar, stretch, stretch_cycles = self._request.give_up_below, list[float](), self._cycles(GIVE_UP_S)
         frame, _ = await self._tick(self._driver)
         for cycle in range(1, cycles + 1):
             nearest = max(self._loop.proximity()) if "proximity" in frame.sensors else None
             after, credible = await self._tick(self._driver if cycle < cycles else None)
-            if after.speeds_mm_s is None:
-                missing += 1
+            if after.speeds_mm_s is None or frame.unread or (self._request.trace and nearest is None):
+                missing, credible = missing + 1, False
             elif credible:
                 stretch.append(score(normalised(after.speeds_mm_s[0], top), normalised(after.speeds_mm_s[1], top), 0.0))
                 total, scored = total + stretch[-1], scored + 1

@@ -42,6 +42,8 @@ class Result(Struct, array_like=True):
     """The state before the step."""
     needs: Needs = Needs()
     warnings: list[str] = []
+    top_speed_mm_s: float | None = None
+    """Of the experiment that the controller comes from."""
     error: str | None = None
     traceback: str = ""
 

@@ -5,6 +5,8 @@ import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 
+import structlog
+
 from kheperad.api import Needs, Robot, Sensor, Wheels
 from kheperad.daemon.config import Config
 from kheperad.daemon.connection import Connection
@@ -24,6 +26,8 @@ ANSWER_BY = 0.85
 LAPSED = "the loop stalled, so the guardian stopped the robot. Check the host's load."
 
 Asked = list[tuple[Read, "asyncio.Future[Values | None]"]]
+
+log = structlog.get_logger()
 
 
 class Loop:
@@ -48,12 +52,18 @@ class Loop:
         self.last_reading: float | None = None
         self.audience = Audience()
         self.resting_needs = Needs(("proximity", "speeds"))
+        self.motion_every_s: float | None = None
+        """If set, speeds that the controller does not use are read only so often, and only while wheels turn."""
+        self._motion_due = 0.0
+        self.cap_notice = ""
+        """Says that the speed cap has acted since the motors were last started."""
         self.connected()
 
     def connected(self) -> None:
         """Take up the line as it was just found."""
         line, config = self._connection.line, self._config
         self.robot: Robot = line.model.robot(line.optics, config.period_s, config.max_speed_mm_s)
+        self._is_capped = self.robot.max_speed_mm_s < line.model.robot().max_speed_mm_s
         self._resting = line.plan(self.resting_needs, (), None)
         self.motion_sensors = line.model.motion_sensors
         self._contact = None if line.model.measures_speeds else Contact(self.robot)
@@ -85,10 +95,10 @@ class Loop:
             # A silent robot is not a stalled loop, so each request, and a barrier before it, may time out.
             timeouts_s = 2 * (len(reads) + len(plan.afterwards) + 1) * self._config.slack_s
             self._lease.hold(self._config.period_s + plan.worst_s + timeouts_s + pilot.patience_s)
-        asked = self._ask(reads + plan.afterwards)
+        asked = self._ask(reads + (plan.afterwards if self._motion_is_due() else ()))
         try:
             whole = await self._collect(asked[: len(reads)], frame)
-            sensed = self._clock()
+            sensed, frame.unread = self._clock(), pilot is not None and not whole
             thinking = self._think(pilot, frame) if pilot and whole else None
             await self._collect(asked[len(reads) :], frame)
             self._tally("the sensors", whole)
@@ -113,6 +123,13 @@ class Loop:
         if self.audience.watchers and not self._config.free_run:
             self._spare.ask(self._scheduler, self._connection.line, plan, self.ticker.deadline + self._config.period_s)
         return frame
+
+    def _motion_is_due(self) -> bool:
+        if self.motion_every_s is None:
+            return True
+        if due := self._command != (0, 0) and self._clock() >= self._motion_due:
+            self._motion_due = self._clock() + self.motion_every_s
+        return due
 
     def _ask(self, reads: Sequence[Read]) -> Asked:
         """All at once, so that each goes out the moment the one before is answered."""
@@ -174,7 +191,19 @@ class Loop:
             if frame.keyframe:
                 frame.keyframe.snapshot = result.snapshot
             if pilot.plan.needs.motors:
-                self._command = self.robot.units(result.wheels)
+                self._command = self.robot.units(self._capped(pilot, result.wheels, frame))
+
+    def _capped(self, pilot: Pilot, asked: Wheels, frame: Frame) -> Wheels:
+        """A robot's own limit is no cap: it holds each wheel by itself, as in the simulator."""
+        wheels = self.robot.capped(asked) if self._is_capped else asked
+        frame.capped = wheels != asked
+        if frame.capped and not self.cap_notice:
+            self.cap_notice = (
+                f"{pilot.name} asked for {max(map(abs, asked)):g} mm/s, and was slowed to the cap of "
+                f"{self.robot.max_speed_mm_s:g} mm/s. --max-speed changes the cap."
+            )
+            log.warning("speed capped", reason=self.cap_notice)
+        return wheels
 
     async def _drive(self, frame: Frame) -> None:
         left, right = self._command

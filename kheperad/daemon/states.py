@@ -58,7 +58,7 @@ class States:
     def move(self, state: State, activity: Activity) -> "asyncio.Future[Any]":
         """Let the motors turn. The future holds what the activity returns, or why it was cut short."""
         assert state.moves and self.connected and not self.estopped
-        self.standing_fault = None
+        self.standing_fault, self._loop.cap_notice = None, ""
         self._enter(state, "", activity)
         self._outcome = asyncio.get_running_loop().create_future()
         self._outcome.add_done_callback(lambda outcome: outcome.cancelled() or outcome.exception())

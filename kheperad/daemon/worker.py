@@ -13,6 +13,7 @@ from kheperad.api import Controller, Needs, checked_wheels
 from kheperad.daemon.guardian import name_process
 from kheperad.daemon.jobs import LENGTH, Build, Job, Restart, Result, Step, pack
 from kheperad.errors import KheperaError
+from kheperad.messages import TopSpeed
 from kheperad.processes import die_with_parent
 
 MAX_RESULT_BYTES = 2**20
@@ -57,11 +58,13 @@ class Slots:
         build = job if isinstance(job, Build) else self._slots[job.slot][0]
         controller = registry.build(build.source, build.robot, job.seed)
         self._slots[job.slot] = build, controller
-        warnings = registry.named(registry.owner(build.source)).warnings(build.source) if job is build else []
-        return Result(
-            needs=msgspec.convert(msgspec.to_builtins(controller.needs, enc_hook=_plain), Needs),
-            warnings=warnings[:MOST_WARNINGS],
-        )
+        result = Result(needs=msgspec.convert(msgspec.to_builtins(controller.needs, enc_hook=_plain), Needs))
+        if job is build:
+            plugin = registry.named(registry.owner(build.source))
+            result.warnings = plugin.warnings(build.source)[:MOST_WARNINGS]
+            top_speed = plugin.experiment(build.source).get("trial", {}).get("top_speed_mm_s")
+            result.top_speed_mm_s = msgspec.convert(top_speed, TopSpeed | None)
+        return result
 
     def _step(self, job: Step) -> Result:
         controller = self._slots[job.slot][1]

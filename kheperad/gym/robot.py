@@ -12,7 +12,8 @@ from msgspec.structs import replace
 from kheperad import registry
 from kheperad.api import Source, Wheels
 from kheperad.client import Client, Refused
-from kheperad.fitness import FITNESS, RESET_LIMIT_S, Fitness, normalised, reset_is_done
+from kheperad.errors import KheperaError
+from kheperad.fitness import FITNESS, MOST_LOST, RESET_LIMIT_S, Fitness, normalised, reset_is_done
 from kheperad.gym.task import Floats, needs_of, spaces, wheels_mm_s
 from kheperad.messages import Observation
 from kheperad.sim.conditions import Trial
@@ -32,10 +33,16 @@ class RobotEnv(gymnasium.Env[Floats, Floats]):
         status = self._client.status()
         self._robot, self._operator_mark = status.robot, status.operator_mark
         self._trial = replace(trial or Trial(), period_s=status.robot.period_s)
+        if self._robot.max_speed_mm_s < self._trial.top_speed_mm_s:
+            self._client.close()
+            raise KheperaError(
+                f"the robot's speed is capped at {self._robot.max_speed_mm_s:g} mm/s, which would change the rewards. "
+                f"Raise the daemon's --max-speed, or lower the trial's top_speed_mm_s of {self._trial.top_speed_mm_s:g}."
+            )
         self._fitness = fitness or FITNESS[self._trial.fitness]
         self._seen = needs_of(senses, self._robot)
         self._needs = replace(self._seen, sensors=("proximity", *self._seen.sensors))
-        self._cycles, self._reward, self._nearest = 0, 0.0, 0.0
+        self._cycles, self._lost, self._reward, self._nearest = 0, 0, 0.0, 0.0
         self.observation_space, self.action_space = spaces(self._seen, self._robot)
 
     def _drive(self, wheels: Wheels) -> Observation:
@@ -58,7 +65,7 @@ class RobotEnv(gymnasium.Env[Floats, Floats]):
             seen = self._drive(controller.step(seen.reading))
             if reset_is_done(cycle * self._robot.period_s, self._nearest):
                 break
-        self._cycles = 0
+        self._cycles = self._lost = 0
         return self._observation(seen), {}
 
     def step(self, action: Floats) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
@@ -66,9 +73,15 @@ class RobotEnv(gymnasium.Env[Floats, Floats]):
         left, right = wheels_mm_s(action, (2,), self._trial.top_speed_mm_s).tolist()
         seen = self._drive((left, right))
         self._cycles += 1
-        if truncated := self._cycles >= self._trial.cycles(self._trial.seconds):
+        self._lost += seen.missing + (seen.speeds_mm_s is None)
+        cycles = self._trial.cycles(self._trial.seconds)
+        if self._lost > max(1, MOST_LOST * cycles):
             self._client.release(self._holder)
-        return self._observation(seen), self._reward, False, truncated, {"measured": seen.speeds_mm_s is not None}
+            raise Refused("noisy", f"this episode lost over {MOST_LOST:.0%} of its readings. Check the cable.")
+        if truncated := self._cycles >= cycles:
+            self._client.release(self._holder)
+        info = {"measured": seen.speeds_mm_s is not None, "missing": seen.missing}
+        return self._observation(seen), self._reward, False, truncated, info
 
     def close(self) -> None:
         with contextlib.suppress(Refused):  # with no daemon, or closed before, there is no lease

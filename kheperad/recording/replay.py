@@ -22,6 +22,7 @@ class _Frame(Struct):
     keyframe: Keyframe | None = None
     answer: Wheels | None = None
     command_mm_s: Wheels | None = None
+    capped: bool = False
 
 
 class Stretch(Struct):
@@ -108,7 +109,8 @@ class _Replay:
             controller, adapt, keyframe = self._built
             self._next = frame.controller, frame.step + 1
             try:
-                left, right = keyframe.robot.units(checked_wheels(controller.step(adapt(frame.reading))))
+                wheels = checked_wheels(controller.step(adapt(frame.reading)))
+                left, right = keyframe.robot.units(keyframe.robot.capped(wheels) if frame.capped else wheels)
             except Exception as error:  # this may be the very fault that was recorded
                 self._result.failure = f"the controller fails at tick {frame.tick}: {type(error).__name__}: {error}"
                 self._next = None

@@ -6,11 +6,17 @@ import time
 from pathlib import Path
 from typing import Any
 
-from kheperad import cli
+import msgspec
+
+from kheperad import cli, clock
 from kheperad.api import KheperaError, Source, convert
 from kheperad.settings import read_bytes
 from kheperad_kv import KvPlugin, check, draw, parse
 from kheperad_kv.net import Options
+from kheperad_kv.printer import Printer
+
+LAST_WORDS_S = 0.2
+"""How long output may take once a signal or an error has ended the run."""
 
 
 def source_of(args: argparse.Namespace) -> Source:
@@ -35,15 +41,21 @@ def run(args: argparse.Namespace) -> int:
         "free_run": args.period is None,
         "max_speed_mm_s": args.max_speed,
         "reply_slack_s": args.reply_slack,
-        "stall_s": 0,  # noticing a stall would mean asking for speeds that the network does not use
+        "stall_s": args.stall,
+        "state_dir": args.state_dir,
     }
-    result: dict[str, Any] = {"steps": 0, "steps_per_second": None, "probes": {}}
+    config = convert(
+        {key: value for key, value in settings.items() if value is not None}, runner.Config, "command line"
+    )
+    out, err = Printer(sys.stdout.fileno()), Printer(sys.stderr.fileno())
+    result: dict[str, Any] = {"steps": 0, "steps_per_second": None, "probes": {}, "capped_steps": 0}
     began = 0.0
 
     def on_step(frame: runner.Frame) -> None:
         nonlocal began
         step = result["steps"] = result["steps"] + 1
         result["probes"] = frame.telemetry.get("probes", {})
+        result["capped_steps"] += frame.capped
         if step == 1:
             began = time.monotonic()
         else:
@@ -54,13 +66,22 @@ def run(args: argparse.Namespace) -> int:
             for n, p in result["probes"].items()
         ]
         if lines and not args.json:
-            print("\n".join(lines), flush=True)
+            out.print("\n".join(lines), droppable=True)
+
+    def warn(text: str) -> None:
+        err.print(f"kv: warning: {cli.printable(text)}")
 
     probed = any(node.probed for node in net.nodes)
-    signal = runner.run(
-        source, args.steps, convert(settings, runner.Config, "command line"), args.seed, on_step, probed
-    )
-    cli.show(args, result, f"Stopped after {result['steps']} steps.")
+    patience_s: float | None = LAST_WORDS_S
+    try:
+        signal = runner.run(source, args.steps, config, args.seed, on_step, probed, warn, clock.STARTED)
+        patience_s = LAST_WORDS_S if signal else None
+        out.print(msgspec.json.encode(result).decode() if args.json else f"Stopped after {result['steps']} steps.")
+    finally:
+        if out.dropped:
+            warn(f"the output of {out.dropped} steps is lost, since it was not read in time.")
+        err.close(patience_s)
+        out.close(patience_s)
     return 128 + signal if signal else 0
 
 
@@ -106,8 +127,12 @@ def main() -> None:
     parser.add_argument("-b", "--baud", type=baud, metavar="B9600", help="default: the model's usual rate")
     parser.add_argument("-p", "--port", help="a device, socket://HOST:PORT, or sim:// for a virtual robot")
     parser.add_argument("--model", default="khepera", metavar="NAME")
-    parser.add_argument("--period", type=float, metavar="SECONDS", help="default: as fast as the line allows")
-    parser.add_argument("--max-speed", type=float, metavar="MM_S", help="cap the wheels' speed")
+    parser.add_argument(
+        "--period", type=cli.positive(float), metavar="SECONDS", help="default: as fast as the line allows"
+    )
+    parser.add_argument("--max-speed", type=cli.positive(float), metavar="MM_S", help="of either wheel; default 250")
+    parser.add_argument("--stall", type=float, metavar="SECONDS", help="stop a blocked robot; default 10, 0 for never")
+    parser.add_argument("--state-dir", metavar="DIR", help="of the calibration and the stops; default: the daemon's")
     parser.add_argument("--reply-slack", type=float, metavar="SECONDS", help="how late a reply may be, as over a radio")
     parser.add_argument("--seed", type=cli.whole_number, metavar="N", help="makes noise and random weights repeatable")
     parser.add_argument("--ir-zero-crossing", type=float, metavar="RAW", help="default 500")

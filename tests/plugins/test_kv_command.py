@@ -21,7 +21,7 @@ def test_the_manuals_command_lines(rig, line):
     robot = rig.robot("--lockstep", "--pose", "250,300,0", "--baud", 9600 if "B9600" in line else 38400)
     rig.env["KHEPERA_PORT"] = "absent" if "-p" in line else str(robot.port)
     assert rig.run(*line.split(), "--reply-slack", 2).stdout.splitlines()[:10] == [f"step {n}00" for n in range(1, 11)]
-    requests = robot.requests()
+    requests = [request for request in robot.requests() if request != "E"]  # the watch for a stall
     steps = requests[requests.index("D,10,10") - 1 :][:2000]
     assert "".join(request[0] for request in steps) == "ND" * 1000 and until(robot.stopped)
 
