@@ -212,10 +212,12 @@ class Daemon:
                 self._refuse_if_battery_low()
                 self._steps.begin(request)
             self._hold.stepped(request.holder, work)
-            return await self._steps.step(request)
+            observation = await self._steps.step(request)
         except Refused:
             self._hold.step_refused(request.holder)
             raise
+        self._hold.step_answered()
+        return observation
 
     async def release(self, request: Release) -> Status:
         self._hold.released(request.holder)

@@ -64,6 +64,10 @@ class Hold:
     def stepped(self, name: str, work: Work) -> None:
         self._stepping = _Holder(name, work, self._time())
 
+    def step_answered(self) -> None:
+        if self._stepping:
+            self._stepping.heard = self._time()
+
     def step_refused(self, name: str) -> None:
         if self._stopped and self._stopped.name == name:
             self._stopped.told, self._stopped.heard = True, self._time()

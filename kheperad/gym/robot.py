@@ -37,7 +37,7 @@ class RobotEnv(gymnasium.Env[Floats, Floats]):
             self._client.close()
             raise KheperaError(
                 f"the robot's speed is capped at {self._robot.max_speed_mm_s:g} mm/s, which would change the rewards. "
-                f"Raise the daemon's --max-speed, or lower the trial's top_speed_mm_s of {self._trial.top_speed_mm_s:g}."
+                f"Raise the daemon's --max-speed, or lower top_speed_mm_s from {self._trial.top_speed_mm_s:g}."
             )
         self._fitness = fitness or FITNESS[self._trial.fitness]
         self._seen = needs_of(senses, self._robot)

@@ -50,7 +50,7 @@ def test_a_stepping_client_is_stopped_at_a_wall_even_if_its_leases_run_out(pause
                 await asyncio.sleep(pause_s)
 
         await steps(150)
-        bench.board.body.speeds, first = lambda: [0, 0], bench.daemon.loop.ticks
+        bench.board.body.speeds, first = lambda: [0, 0], bench.daemon.loop.ticks + 1  # one is under way
         assert "stalled" in str(await refused(steps(150)))
         await bench.daemon.states.settled.wait()
         assert bench.daemon.states.state is State.FAULT and not any(bench.board.set_points)
