@@ -135,6 +135,8 @@ class Daemon:
             if request.start:
                 self._refuse_if_evaluating()
                 self._refuse_unless_free(work, mark)
+            elif self.states.state is State.RUNNING:
+                self._hold.check(work)
             self._workshop.hand_over(in_return=self.driver.worker if self.driver else None)
             self.driver, self._loaded, self.loop.cap_notice = driver, request, ""
             log.info("loaded", controller=request.source.name, seed=driver.seed)

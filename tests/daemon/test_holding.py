@@ -44,6 +44,7 @@ async def test_older_work_cannot_move_the_robot_in_any_way_even_after_a_clear(be
         error = await refused(getattr(daemon, request.method())(request, old))
         assert (error.kind, error.retry, error.accident) == ("stopped", False, False)
     assert (await daemon.start(Start())).state is State.RUNNING
+    assert (await refused(daemon.load(Load(driving(80, 80)), old))).kind == "stopped"
 
 
 @virtually
