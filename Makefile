@@ -1,4 +1,5 @@
 PYTHON ?= python3
+JOBS ?= 4
 VENV := .venv
 BIN := $(VENV)/bin
 
@@ -9,12 +10,12 @@ demo: $(VENV)/.installed
 
 # The daemon rightly stops a robot when a crowded machine pauses it, so real-time tests run one at a time.
 test: compiled
-	$(BIN)/pytest -q -m 'not system and not realtime' -n auto --maxprocesses 4 --dist worksteal
+	$(BIN)/pytest -q -m 'not system and not realtime' -n $(JOBS) --dist worksteal
 	$(BIN)/pytest -q -m 'not system and realtime'
 
 # A browser, Prometheus, Dask, an installed wheel and the manual's commands.
 test-system: compiled
-	$(BIN)/pytest -q -m 'system and not realtime' -n auto --maxprocesses 4 --dist worksteal
+	$(BIN)/pytest -q -m 'system and not realtime' -n $(JOBS) --dist worksteal
 	$(BIN)/pytest -q -m 'system and realtime'
 
 # Once, and not by each of the tests that start together.

@@ -22,19 +22,19 @@ class Agreement:
     standard_error: float
 
 
-def compare(rig, sources, epochs, scatter=True, trials=1000):
+def compare(rig, sources, epochs, scatter=True, trials=1000, arenas=ARENAS):
     """Each route averages over stripes of its own: the daemon over several virtual robots.
 
     With `scatter` the robot is put down at random before each reset, as in the simulator.
     """
     conditions = conditions_for(sources[0])
     camera, scores = conditions.robot.camera, [[] for _ in sources]
-    for seed in range(ARENAS):
+    for seed in range(arenas):
         robot = rig.robot("--lockstep", "--camera", camera, "--seed", seed, name=f"robot{scatter}{seed}")
         daemon = rig.daemon(robot, "--free-run", "--camera", camera, name=f"daemon{scatter}{seed}")
         for source, found in zip(sources, scores, strict=True):
             client = daemon.client()
-            for epoch in range(epochs // ARENAS):
+            for epoch in range(epochs // arenas):
                 robot.inject(*["scatter"] * scatter)
                 found.append(client.evaluate(source, epochs=1, seed=seed * 1000 + epoch).fitness)
         daemon.process.terminate()

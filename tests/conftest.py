@@ -1,6 +1,7 @@
 """Each test belongs to one phase, by its marks. pyproject.toml explains the marks, and the Makefile runs the phases."""
 
 import os
+import signal
 import tempfile
 
 import pytest
@@ -19,6 +20,9 @@ def pytest_configure(config):
     for variable in [variable for variable in os.environ if not is_inherited(variable)]:
         del os.environ[variable]
     os.environ.update(private_environment(folder.name))
+    for number in (signal.SIGINT, signal.SIGHUP, signal.SIGQUIT):
+        if signal.getsignal(number) is signal.SIG_IGN:  # as under nohup or `&`; children would inherit that
+            signal.signal(number, lambda *_: None)
 
 
 def pytest_runtest_setup(item):

@@ -1,43 +1,43 @@
-"""Forks a `khepera-sim` on request. One that starts afresh spends a second on loading numba and the kernels.
+"""Forks `khepera-sim` and `khepera-evolve` on request. Started afresh, each spends a second on numba and the kernels.
 
-Standard input is a socket. A request holds the arguments, folder and environment, and passes three streams.
+Standard input is a socket. A request holds the command, folder and environment, and passes three streams.
 """
 
 import atexit
-import functools
 import gc
+import importlib
 import json
 import os
 import socket
 import subprocess
 import sys
+import threading
 
 import psutil
 
-
-@functools.cache
-def _server():
-    ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-    with theirs:
-        env = os.environ | {"OPENBLAS_NUM_THREADS": "1"}  # a process with threads cannot safely fork
-        process = subprocess.Popen([sys.executable, "-P", __file__], stdin=theirs, env=env, start_new_session=True)
-    atexit.register(process.wait)
-    atexit.register(ours.close)
-    return ours
+COMMANDS = {"khepera-sim": "kheperad.sim.main", "khepera-evolve": "kheperad.evolve.main"}
 
 
-def fork_robot(flags, cwd, env):
-    """A psutil.Process with pipes as `stdin` and `stdout`. The caller, a subreaper, becomes its parent."""
-    (their_in, our_in), (our_out, their_out) = os.pipe(), os.pipe()
-    socket.send_fds(_server(), [json.dumps([flags, str(cwd), env]).encode()], [their_in, their_out, 2])
-    os.close(their_in)
-    os.close(their_out)
-    process = psutil.Process(int(_server().recv(16)))
-    process.stdin, process.stdout = os.fdopen(our_in, "wb"), os.fdopen(our_out, "rb")
-    return process
+class Nursery:
+    def __init__(self, env):
+        self._socket, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        with theirs:
+            env = env | {"OPENBLAS_NUM_THREADS": "1"}  # a process with threads cannot safely fork
+            process = subprocess.Popen([sys.executable, "-P", __file__], stdin=theirs, env=env, start_new_session=True)
+        self._lock = threading.Lock()
+        atexit.register(process.wait)
+        atexit.register(self._socket.close)
+
+    def fork(self, words, streams, cwd, env):
+        """A psutil.Process. The caller has to be a subreaper, and so becomes its parent."""
+        with self._lock:
+            socket.send_fds(self._socket, [json.dumps([words, str(cwd), env]).encode()], streams)
+            return psutil.Process(int(self._socket.recv(16)))
 
 
 def _warm_up():
+    from kheperad.api import Source
+    from kheperad.evolve import assess
     from kheperad.protocol.models import KHEPERA
     from kheperad.sim.arena import Arena
     from kheperad.sim.conditions import Stream, stream
@@ -50,36 +50,40 @@ def _warm_up():
     body = SimulatedBody(world, 1, None)
     body.advance((8, 8), 0.01)
     body.proximity(), body.ambient(), body.pixels()
+    assess(Source("bits", b"01" * 28), trials=1)
+    for module in COMMANDS.values():
+        importlib.import_module(module)
     gc.freeze()
 
 
 def _serve():
-    from kheperad.sim.main import main
-
     _warm_up()
-    requests = socket.socket(fileno=os.dup(0))
+    requests, (reading, writing) = socket.socket(fileno=os.dup(0)), os.pipe()
     while True:
         request, streams, _, _ = socket.recv_fds(requests, 2**20, 3)
         if not request:
             return
         if not (middle := os.fork()):
-            if robot := os.fork():
-                requests.send(b"%d" % robot)
+            if child := os.fork():
+                os.write(writing, b"%d" % child)
                 os._exit(0)
             break
-        os.waitpid(middle, 0)
+        os.waitpid(middle, 0)  # only then has the child passed to the subreaper
+        requests.send(os.read(reading, 16))
         for stream in streams:
             os.close(stream)
     requests.close()
+    os.close(reading)
+    os.close(writing)
     os.setsid()
     for number, stream in enumerate(streams):
         os.dup2(stream, number)
         os.close(stream)
-    sys.argv[1:], cwd, env = json.loads(request)
+    sys.argv[:], cwd, env = json.loads(request)
     os.chdir(cwd)
     os.environ.clear()
     os.environ.update(env)
-    main()
+    sys.modules[COMMANDS[sys.argv[0]]].main()
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import functools
 import json
 import os
 import shutil
@@ -18,7 +19,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from kheperad.client import Client, Refused, Source
-from tests import nursery
+from tests.nursery import Nursery
 
 ROOT = Path(__file__).parent.parent
 BIN = Path(sys.executable).parent
@@ -44,6 +45,23 @@ def private_environment(folder):
 
 def is_inherited(variable):
     return not variable.startswith(("KHEPERA", "STATE_DIRECTORY", "CACHE_DIRECTORY", "NOTIFY_SOCKET", "WATCHDOG_"))
+
+
+def environment(folder):
+    inherited = {key: value for key, value in os.environ.items() if is_inherited(key)}
+    return (
+        inherited
+        | private_environment(folder)
+        | {
+            "PYTHONPATH": os.pathsep.join(filter(None, [str(ROOT / "tests/stranger"), os.environ.get("PYTHONPATH")])),
+            "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}",
+        }
+    )
+
+
+@functools.cache
+def nursery():
+    return Nursery(environment("/nonexistent"))
 
 
 def until(condition, timeout_s=60.0, pause_s=0.01):
@@ -174,22 +192,21 @@ class Daemon:
 
 
 class Rig:
-    def __init__(self, marks=("realtime", "system")):
-        """`marks` are those of the test. The rig refuses to start what belongs in another phase."""
+    def __init__(self, marks=None):
+        """`marks` are those of a test: the rig refuses to start what belongs in another phase.
+
+        With none it starts anything, and each command afresh, since benchmarks time them.
+        """
         self.marks = marks
         ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1)  # so that orphans stay our descendants
         self.folder = Path(tempfile.mkdtemp(prefix="kheperad-"))  # short enough for a socket's path
         self.stack = contextlib.ExitStack()
         self.stack.callback(shutil.rmtree, self.folder, ignore_errors=True)
         self.stack.callback(self._end_survivors)
-        self.env = {key: value for key, value in os.environ.items() if is_inherited(key)}
-        self.env |= private_environment(self.folder) | {
-            "PYTHONPATH": os.pathsep.join(filter(None, [str(ROOT / "tests/stranger"), os.environ.get("PYTHONPATH")])),
-            "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}",
-        }
+        self.env = environment(self.folder)
 
     def require(self, mark, what):
-        assert mark in self.marks, f"{what} needs @pytest.mark.{mark} on its test"
+        assert self.marks is None or mark in self.marks, f"{what} needs @pytest.mark.{mark} on its test"
 
     def _command(self, words, options):
         words = list(map(str, words))
@@ -221,16 +238,32 @@ class Rig:
 
     def fork_robot(self, *flags):
         words, options = self._command(["khepera-sim", *flags], {})
-        process = nursery.fork_robot(words[1:], **options)
-        self.stack.callback(process.stdout.close)
-        self.stack.callback(process.stdin.close)
+        (their_in, our_in), (our_out, their_out) = os.pipe(), os.pipe()
+        process = nursery().fork(words, [their_in, their_out, 2], **options)
+        os.close(their_in)
+        os.close(their_out)
+        process.stdin = self.stack.enter_context(os.fdopen(our_in, "wb", buffering=0))
+        process.stdout = self.stack.enter_context(os.fdopen(our_out, "rb"))
         self.stack.callback(end, [process])
         return process
 
+    def _run_forked(self, words, timeout, **options):
+        with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err, Path(os.devnull).open() as null:
+            process = nursery().fork(words, [stream.fileno() for stream in (null, out, err)], **options)
+            self.stack.callback(end, [process])
+            code = process.wait(timeout)
+            out.seek(0)
+            err.seek(0)
+            return subprocess.CompletedProcess(words, code, out.read(), err.read())
+
     def run(self, *words, ok=True, **options):
-        """With `ok` false the command must fail, and cleanly."""
+        """With `ok` false the command must fail, and cleanly. Any option or change to `env` gives a fresh process."""
+        is_usual = self.marks is not None and not options and self.env == environment(self.folder)
         words, options = self._command(words, {"timeout": 170} | options)
-        done = subprocess.run(words, capture_output=True, text=True, **options)
+        if is_usual and words[0] == "khepera-evolve":
+            done = self._run_forked(words, **options)
+        else:
+            done = subprocess.run(words, capture_output=True, text=True, **options)
         assert ok is None or (done.returncode == 0) == ok, done.stdout + done.stderr
         assert "Traceback" not in done.stderr, done.stderr
         return done

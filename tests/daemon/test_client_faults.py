@@ -19,9 +19,8 @@ def request(method, **params):
     return json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).encode() + b"\n"
 
 
-@pytest.mark.realtime
 def test_a_client_that_dies_in_mid_evaluation_stops_the_robot(rig):
-    robot, daemon = rig.pair()
+    robot, daemon = rig.pair("--lockstep", reset="scripted")
     client = rig.spawn("kheperactl", "--socket", daemon.socket, "evaluate", "scripted", "--seconds", 3600)
     until(robot.moving)
     client.kill()
@@ -30,9 +29,9 @@ def test_a_client_that_dies_in_mid_evaluation_stops_the_robot(rig):
 
 @pytest.mark.realtime
 def test_a_second_evaluation_is_told_that_the_robot_is_busy(rig):
-    robot, daemon = rig.pair("--set", "physics.speed_noise=0", "--set", "physics.lag_s=0", "--pose", "250,300,0")
+    robot, daemon = rig.pair("--set=physics.speed_noise=0", "--set=physics.lag_s=0", reset="scripted")
     with concurrent.futures.ThreadPoolExecutor() as pool:
-        first = pool.submit(daemon.client().evaluate, scripted(left=0, right=0), 1, 2)
+        first = pool.submit(daemon.client().evaluate, scripted(left=0, right=0), 1, 1)
         until(robot.moving)
         second = refusal(daemon.client().evaluate, scripted(left=80, right=80))
     assert (second.kind, second.retry, first.result().fitness) == ("busy", True, 0.5)
@@ -46,29 +45,29 @@ def test_a_watcher_that_never_reads_loses_frames_and_the_robot_drives_on(rig):
     assert daemon.status().state == "running"
 
 
+BAD_MESSAGES = [
+    (b"{nope\n", -32700),
+    (b"\xff\xfe\n", -32700),
+    (b"[]\n", -32600),
+    (b"[" * 100_000 + b"\n", -32600),
+    (b'{"jsonrpc": "2.0", "id": 1, "method": "load", "params": {"source": ' + b"[" * 9000 + b"\n", -32700),
+    (request("stat"), -32601),
+    (request("evaluate", source={"name": "x"}, epochs="two"), -32602),
+    (request("step", holder="", wheels_mm_s=[1, 2, 3]), -32602),
+    (b"x" * (12 * 2**20 + 1), -32600),
+]
+
+
 @pytest.mark.realtime
-@pytest.mark.parametrize(
-    ("line", "code"),
-    [
-        (b"{nope\n", -32700),
-        (b"\xff\xfe\n", -32700),
-        (b"[]\n", -32600),
-        (b"[" * 100_000 + b"\n", -32600),
-        (b'{"jsonrpc": "2.0", "id": 1, "method": "load", "params": {"source": ' + b"[" * 9000 + b"\n", -32700),
-        (request("stat"), -32601),
-        (request("evaluate", source={"name": "x"}, epochs="two"), -32602),
-        (request("step", holder="", wheels_mm_s=[1, 2, 3]), -32602),
-        (b"x" * (12 * 2**20 + 1), -32600),
-    ],
-    ids=range(9),
-)
-def test_a_bad_message_gets_an_error_and_disturbs_nothing(rig, line, code):
+def test_a_bad_message_gets_an_error_and_disturbs_nothing(rig):
     robot, daemon = rig.pair()
     daemon.drive(robot)
-    connection = connect(rig, daemon)
-    connection.sendall(line)
-    assert json.loads(connection.makefile("rb").readline())["error"]["code"] == code
-    assert daemon.status().state == "running"
+    for line, code in BAD_MESSAGES:
+        connection = connect(rig, daemon)
+        connection.sendall(line)
+        assert json.loads(connection.makefile("rb").readline())["error"]["code"] == code, line[:80]
+        daemon.ticks_pass(1)
+        assert daemon.status().state == "running" and robot.moving(), line[:80]
 
 
 @pytest.mark.realtime
@@ -90,7 +89,7 @@ def test_estop_gets_through_hundreds_of_connections_and_holds_across_a_restart(r
 
 @pytest.mark.realtime
 def test_a_bad_load_costs_the_running_controller_no_step(rig):
-    robot, daemon = rig.pair(period_s=0.3)  # longer than a step may take, so that a busy machine loses none
+    robot, daemon = rig.pair()
     daemon.drive(robot)
     frames = daemon.client().watch()
     first = next(frames)

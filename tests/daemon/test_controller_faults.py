@@ -4,17 +4,17 @@ from kheperad.api import Source
 from tests.rig import refusal, scripted, until
 
 
-@pytest.mark.realtime
 @pytest.mark.parametrize(
     ("misdeed", "cause"),
     [
-        *(("raise", "ZeroDivisionError"), ("exit", "process ended"), ("hang", "no answer"), ("block", "no answer")),
-        ("slow", "has to fit within its tick"),
+        *(("raise", "ZeroDivisionError"), ("exit", "process ended"), ("block", "no answer")),
+        pytest.param("hang", "no answer", marks=pytest.mark.realtime),
+        pytest.param("slow", "has to fit within its tick", marks=pytest.mark.realtime),
         *((misdeed, "two finite speeds") for misdeed in ("nan", "inf", "shape", "none")),
     ],
 )
 def test_a_failing_controller_stops_the_robot_and_the_next_load_works(rig, misdeed, cause):
-    robot, daemon = rig.pair()
+    robot, daemon = rig.pair() if "realtime" in rig.marks else rig.pair("--lockstep")
     daemon.client().load(scripted(misdeed=misdeed), start=True)
     assert cause in daemon.reaches("fault").reason
     daemon.ticks_pass(2)
@@ -25,9 +25,11 @@ def test_a_failing_controller_stops_the_robot_and_the_next_load_works(rig, misde
 
 @pytest.mark.realtime
 def test_a_controller_that_hangs_in_an_evaluation_is_stopped_without_waiting_for_a_tick(rig):
-    robot, daemon = rig.pair(period_s=1)
+    robot, daemon = rig.pair(period_s=1, reset="scripted")
     assert "no answer" in str(refusal(daemon.client().evaluate, scripted(left=16, right=-16, misdeed="hang", at=2)))
     assert until(robot.stopped) and robot.requests().count("D,2,-2") == 1
+    driven = next(exchange["arrived"] for exchange in robot.exchanges if exchange["request"] == "D,2,-2")
+    assert robot.stopped_at(driven) - driven < 1.6  # it hangs one period later, and the tick after that is at 2 s
 
 
 def test_pushing_a_wall_ends_in_a_stop_after_ten_seconds(rig):
@@ -38,9 +40,8 @@ def test_pushing_a_wall_ends_in_a_stop_after_ten_seconds(rig):
     assert daemon.metric("kheperad_faults_total", cause="stall") == 1
 
 
-@pytest.mark.realtime
 def test_telemetry_that_is_no_json_or_cannot_be_drawn_is_refused_at_load(rig):
-    client = rig.daemon("sim://").client()
+    client = rig.daemon("sim://?lockstep", "--free-run").client()
     assert "tuple" in str(refusal(client.load, scripted(misdeed="telemetry")))
     assert "probes" in str(refusal(client.load, scripted(misdeed="probes")))
 

@@ -15,6 +15,11 @@ from tests.rig import NO_NOISE, refusal, scripted, system_program, until
 GENOME = "10001110010000 11110000000000 11110000010000 10001110000000"
 
 
+def while_driving(robot):
+    """The requests of a few steps."""
+    return until(lambda: len(asked := [e["request"] for e in robot.exchanges if any(e["motors"])]) > 8 and asked)
+
+
 @pytest.mark.realtime
 def test_a_genome_is_loaded_without_moving_then_drives_until_stopped(rig):
     robot, daemon = rig.pair("--pose", "250,300,0")
@@ -77,9 +82,8 @@ def test_a_run_of_so_many_steps_stops_by_itself_each_time(rig):
         assert until(robot.stopped) and robot.requests().count("D,5,-5") == 7 * times
 
 
-@pytest.mark.realtime
 def test_speeds_are_capped(rig):
-    robot, daemon = rig.pair(max_speed_mm_s=30)
+    robot, daemon = rig.pair("--lockstep", max_speed_mm_s=30)
     daemon.drive(robot, scripted(left=1e300, right=-31))
     assert robot.exchanges[-1]["motors"] == [3, 0]
 
@@ -92,27 +96,27 @@ def test_vision_drives_on_a_child_robot(rig, camera):
     assert len(trace) == 10 and all(len(cycle.sensors["pixels"]) == 16 for cycle in trace)
 
 
-@pytest.mark.realtime
 def test_a_camera_described_in_config_is_read(rig):
     table = 'id = 9\nrequest = "X,1"\nreply = "x"\npixels = 102\nfov_deg = 150\nblur_deg = 9'
     (rig.folder / "camera.toml").write_text(f"baud = 115200\n[camera]\n{table}")
-    robot = rig.robot("--camera", "camera.toml")
-    rig.daemon(robot, "--config", "camera.toml").drive(robot, Source("bits", b"1" * 22 + b"0" * 66, "raw"))
-    assert "T,9,X,1" in robot.requests()[-8:]
+    robot = rig.robot("--lockstep", "--camera", "camera.toml")
+    rig.daemon(robot, "--config", "camera.toml", "--free-run").drive(
+        robot, Source("bits", b"1" * 22 + b"0" * 66, "raw")
+    )
+    assert "T,9,X,1" in while_driving(robot)
 
 
-@pytest.mark.realtime
 @pytest.mark.parametrize("base", [0, 1])
 @pytest.mark.parametrize("arena", ["stripes", "white"])
 def test_the_turrets_first_index_is_found_out(rig, base, arena):
-    robot, daemon = rig.pair("--pixel-base", base, "--arena", arena)
+    robot, daemon = rig.pair("--lockstep", "--pixel-base", base, "--arena", arena)
     daemon.drive(robot, scripted(sensors=["pixels"], pixels=[13]))
-    assert f"T,2,Q,{13 + base}" in robot.requests()[-8:]
+    assert f"T,2,Q,{13 + base}" in while_driving(robot)
 
 
 @pytest.mark.realtime
 def test_watchers_get_other_sensors_in_spare_time_and_leds_share_the_line(rig):
-    robot, daemon = rig.pair(period_s=0.3)
+    robot, daemon = rig.pair()
     daemon.drive(robot)
     daemon.ctl("led", "1", "on")
     frames = [json.loads(line) for line in daemon.ctl("watch", "--ticks", "6").stdout.splitlines()]
@@ -120,9 +124,8 @@ def test_watchers_get_other_sensors_in_spare_time_and_leds_share_the_line(rig):
     assert frames[-1]["command_mm_s"] == [40, -40] and "L,1,1" in robot.requests()
 
 
-@pytest.mark.realtime
 async def test_the_async_client_does_the_same(rig):
-    client = AsyncClient(rig.daemon("sim://").socket)
+    client = AsyncClient(rig.daemon("sim://?lockstep", "--free-run").socket)
     assert (await client.load(scripted(), start=True)).state == "running"
     async for frame in client.watch():
         if frame.speeds_mm_s and frame.speeds_mm_s[0] > 0:
@@ -130,9 +133,8 @@ async def test_the_async_client_does_the_same(rig):
     assert (await client.stop()).state == "idle"
 
 
-@pytest.mark.realtime
 async def test_a_client_stays_with_the_daemon_that_it_found(rig, monkeypatch):
-    first, second = (rig.daemon("sim://", name=name) for name in ("first", "second"))
+    first, second = (rig.daemon("sim://?lockstep", "--free-run", name=name) for name in ("first", "second"))
     monkeypatch.setattr(paths, "client_sockets", lambda: [first.socket, second.socket])
     await (client := AsyncClient()).status()
     first.process.terminate()
@@ -141,25 +143,25 @@ async def test_a_client_stays_with_the_daemon_that_it_found(rig, monkeypatch):
         await client.status()
 
 
-@pytest.mark.realtime
 def test_socat_is_a_client(rig):
-    daemon = rig.daemon("sim://")
+    daemon = rig.daemon("sim://?lockstep", "--free-run")
     request = '{"jsonrpc": "2.0", "id": "a", "method": "load", "params": {"source": {"name": "scripted"}}}'
     reply = rig.run(system_program("socat"), "-t", "60", "-T", "60", "-", f"UNIX:{daemon.socket}", input=request)
     assert json.loads(reply.stdout)["result"]["controller"] == "scripted"
     assert daemon.socket.stat().st_mode & 0o777 == 0o660
 
 
-@pytest.mark.realtime
 def test_with_no_flags_the_commands_find_each_other(rig):
     assert "no daemon at" in rig.run("kheperactl", "status", ok=False).stderr
     assert "--stop-motors" in rig.run("kheperactl", "estop", ok=False).stderr
-    rig.env["KHEPERA_PORT"] = "sim://"
-    rig.spawn("kheperad", "--json", stdout=subprocess.PIPE).stdout.readline()
-    assert rig.json("kheperactl", "status")["port"] == "sim://"
+    rig.env["KHEPERA_PORT"] = "sim://?lockstep"
+    del rig.env["KHEPERAD_SOCKET"]
+    rig.spawn("kheperad", "--json", "--metrics=off", "--free-run", stdout=subprocess.PIPE).stdout.readline()
+    assert rig.json("kheperactl", "status")["port"] == "sim://?lockstep"
 
 
 @pytest.mark.realtime
+@pytest.mark.system
 def test_the_demo_shows_a_moving_robot_and_its_timing(rig):
     shown = rig.run(sys.executable, "-m", "kheperad.demo", "--seconds", "3").stdout
     assert "·" in shown and "running" in shown and "p99" in shown

@@ -12,7 +12,7 @@ STEADY = ("--lockstep", "--set", "physics.speed_noise=0", "--set", "physics.lag_
     [(16, 64, "explicit", 0.6), (16, 64, "implicit", 1.0), (80, -80, "explicit", 0.3), (0, 0, "explicit", 0.5)],
 )
 def test_fitness_is_that_of_the_measured_speeds(rig, left, right, fitness, expected):
-    robot, daemon = rig.pair(*STEADY, "--pose", "100,300,0")
+    robot, daemon = rig.pair(*STEADY, "--pose", "250,300,0", reset="scripted")
     options = [f"--option=left={left}", f"--option=right={right}", "--fitness", fitness]
     result = json.loads(daemon.ctl("evaluate", "scripted", *options, "--seconds", "2", "--json").stdout)
     assert result["fitness"] == pytest.approx(expected)

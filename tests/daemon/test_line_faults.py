@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import os
+import time
 
 import pytest
 import serial
@@ -11,35 +12,34 @@ from tests.rig import free_port, refusal, scripted, system_program, until
 STEADY = ("--set", "physics.speed_noise=0", "--set", "physics.lag_s=0", "--pose", "250,300,0")
 
 
-@pytest.mark.realtime
 def test_the_wrong_baud_rate_and_a_silent_robot_are_named_with_their_cure(rig):
-    robot = rig.robot("--baud", 9600)
-    daemon = rig.daemon(robot, wait=False)
+    robot = rig.robot("--lockstep", "--baud", 9600)
+    daemon = rig.daemon(robot, wait=False, free_run=True)
     until(lambda: "unreadable replies at 38400 baud" in daemon.status().reason)
     assert "kheperactl doctor" in daemon.status().reason and daemon.status().state == "disconnected"
-    quiet = rig.daemon(mute := rig.robot("--fault", "ignore=1", name="mute"), name="quiet", wait=False)
+    quiet = rig.daemon(
+        mute := rig.robot("--lockstep", "--fault", "ignore=1", name="mute"), name="quiet", wait=False, free_run=True
+    )
     until(lambda: "no reply at 38400 baud. Check the robot's power" in quiet.status().reason)
     mute.inject("calm")
     quiet.reaches("idle")
 
 
-@pytest.mark.realtime
 def test_a_port_held_by_another_program_is_waited_for(rig):
-    robot = rig.robot()
+    robot = rig.robot("--lockstep")
     for end in os.openpty():  # a terminal program has pseudo-terminals of its own
         rig.stack.callback(os.close, end)
     with serial.Serial(str(robot.port)):
-        daemon = rig.daemon(robot, wait=False)
+        daemon = rig.daemon(robot, wait=False, free_run=True)
         until(lambda: f"held by process {os.getpid()}" in daemon.status().reason)
     daemon.reaches("idle")
 
 
-@pytest.mark.realtime
 def test_a_port_without_permission_is_named_with_its_cure(rig):
-    robot = rig.robot()
+    robot = rig.robot("--lockstep")
     robot.port.resolve().chmod(0)
     as_user = [system_program("setpriv"), "--bounding-set=-dac_override"] * (os.geteuid() == 0)
-    daemon = rig.daemon(robot, wait=False, prefix=as_user)
+    daemon = rig.daemon(robot, wait=False, free_run=True, prefix=as_user)
     until(lambda: "no permission. Join the group" in daemon.status().reason)
     robot.port.resolve().chmod(0o600)
     daemon.reaches("idle")
@@ -54,34 +54,52 @@ def test_junk_a_banner_and_old_replies_at_connect_are_drained(rig):
     rig.daemon(robot).drive(robot)
 
 
+BAD_REPLIES = {
+    "lose N": "timeout",
+    "ignore N": "timeout",
+    "late N": None,
+    "split N": None,
+    "double N": "unexpected",
+    "forge n,1,2": "malformed",
+    "forge n,0,0,0,0,0,0,0,1024": "malformed",
+}
+
+
 @pytest.mark.realtime
-@pytest.mark.parametrize(
-    ("fault", "kind"),
-    [
-        *(("lose N", "timeout"), ("ignore N", "timeout"), ("late N", None), ("split N", None)),
-        *(("double N", "unexpected"), ("forge n,1,2", "malformed"), ("forge n,0,0,0,0,0,0,0,1024", "malformed")),
-    ],
-)
-def test_one_bad_reply_is_counted_and_later_ones_are_never_off_by_one(rig, fault, kind):
+def test_one_bad_reply_is_counted_and_later_ones_are_never_off_by_one(rig):
     robot, daemon = rig.pair("--camera", "none", "--set", "physics.infrared='khepera2'")
     daemon.drive(robot)
-    before, frames = daemon.status().link_errors, daemon.client().watch()
+    frames, wall_clock_s = daemon.client().watch(), time.time() - time.monotonic()
     next(frames)
-    robot.inject(fault)
-    until(lambda: any(exchange["fault"] for exchange in robot.exchanges))
-    given = [next(frames).reading for _ in range(12)]
-    told = [e["reply"].split("\r")[0] for e in robot.exchanges if e["request"] == "N" and e["fault"] != "forge"]
-    given = [",".join(map(str, ["n", *reading.proximity.raw])) for reading in given if reading]
-    assert len(given) >= 9 and [told.index(line) for line in given] == sorted({told.index(line) for line in given})
-    status = daemon.status()
-    assert status.state == "running" and (kind is None or status.link_errors[kind] > before[kind])
+
+    def told_in(frame):
+        """What the robot answered to the `N` of that very tick."""
+        began = frame.time - wall_clock_s - 0.005
+        first = until(lambda: [e for e in robot.exchanges if e["request"] == "N" and e["received"] >= began])[0]
+        return first["reply"].split("\r")[0]
+
+    for count, (fault, kind) in enumerate(BAD_REPLIES.items(), 1):
+        before = daemon.status().link_errors
+        robot.inject(fault)
+        until(lambda count=count: sum(bool(exchange["fault"]) for exchange in robot.exchanges) == count)
+        hit, seen, later = daemon.status().tick, [], 0
+        while later < 3:
+            if (frame := next(frames)).reading:
+                seen.append(frame)
+                later += frame.tick > hit
+            assert frame.tick < hit + 8, f"no readings after {fault}"
+        given = [",".join(map(str, ["n", *frame.reading.proximity.raw])) for frame in seen]
+        assert given == [told_in(frame) for frame in seen], fault
+        assert len(set(given)) > 1, "readings that are all alike would hide a shift"
+        status = daemon.status()
+        assert status.state == "running" and (kind is None or status.link_errors[kind] > before[kind]), fault
 
 
 @pytest.mark.realtime
 def test_an_impossible_wheel_speed_never_reaches_fitness(rig):
-    robot, daemon = rig.pair(*STEADY)
+    robot, daemon = rig.pair(*STEADY, reset="scripted")
     with concurrent.futures.ThreadPoolExecutor() as pool:
-        evaluation = pool.submit(daemon.client().evaluate, scripted(left=16, right=16), 1, 5, "implicit")
+        evaluation = pool.submit(daemon.client().evaluate, scripted(left=16, right=16), 1, 3, "implicit")
         until(lambda: robot.requests().count("D,2,2") > 6)
         robot.inject("forge e,100,10")
     (epoch,) = evaluation.result().epochs
@@ -89,21 +107,19 @@ def test_an_impossible_wheel_speed_never_reaches_fitness(rig):
     assert daemon.metric("kheperad_link_errors_total", kind="implausible") == 1
 
 
-@pytest.mark.realtime
 @pytest.mark.parametrize(("letter", "named"), [("N", "`N`"), ("D,5", "the motors")])
 def test_three_misses_in_a_row_stop_the_robot_and_status_says_why(rig, letter, named):
-    robot, daemon = rig.pair()
+    robot, daemon = rig.pair("--lockstep")
     daemon.drive(robot)
     robot.inject(*[f"lose {letter}"] * 3)
     assert f"no good reply from {named} in 3 ticks" in daemon.reaches("idle").reason and robot.stopped()
 
 
-@pytest.mark.realtime
 @pytest.mark.parametrize("fault", ["unplug 0.5", "reboot", "silence 600", "babble 3"])
 def test_an_evaluation_that_is_cut_off_is_retryable_and_the_robot_is_stopped_on_its_return(rig, fault):
-    robot, daemon = rig.pair()
+    robot, daemon = rig.pair("--lockstep", reset="scripted")
     with concurrent.futures.ThreadPoolExecutor() as pool:
-        error = pool.submit(refusal, daemon.client().evaluate, scripted())
+        error = pool.submit(refusal, daemon.client().evaluate, scripted(), 1, 3600)
         until(robot.moving)
         robot.inject(fault)
     assert error.result().retry and error.result().kind == "disconnected"

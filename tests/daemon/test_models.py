@@ -1,5 +1,6 @@
 """The rest of the family. The bytes here are literal, so that the daemon and the virtual robot share no mistake."""
 
+import asyncio
 import itertools
 import json
 import math
@@ -11,9 +12,12 @@ import serial
 
 from kheperad.api import Source
 from kheperad.client import read_source
+from kheperad.messages import Evaluate, Refused, State
 from kheperad.protocol import models
 from kheperad.protocol.cameras import CAMERAS
 from kheperad.protocol.framing import Lines
+from kheperad.sim.firmware import FIRMWARE
+from tests.daemon.virtual_clock import Bench, NumberedBody, run
 from tests.rig import NO_NOISE, ROOT, refusal, scripted, until
 
 OTHERS = ["koala", "khepera3", "khepera4", "epuck"]
@@ -99,18 +103,25 @@ def test_the_shipped_genome_and_a_net_avoid_walls_and_nothing_dangerous_is_sent(
     assert [request for request in robot.requests() if not re.fullmatch(HARMLESS[model], request)] == []
 
 
-@pytest.mark.realtime
-@pytest.mark.parametrize("actual", list(HARMLESS))
-def test_a_robot_that_is_not_the_configured_model_is_refused_before_it_moves(rig, actual):
-    robot, baud = rig.robot("--model", actual), 115200
-    for configured in set(HARMLESS) - {actual}:
-        daemon = rig.daemon(robot, wait=False, model=configured, baud=baud)
-        until(lambda daemon=daemon: f"Pass --model {actual}." in daemon.status().reason)
-        assert refusal(daemon.client().load, scripted(), start=True).kind == "disconnected"
-        daemon.process.terminate()
-        daemon.process.wait()
-    assert all(re.fullmatch(HARMLESS[actual], request) or request == "\0" for request in robot.requests())
-    assert not any(any(exchange["motors"]) for exchange in robot.exchanges)
+@pytest.mark.parametrize(("actual", "configured"), list(itertools.permutations(HARMLESS, 2)))
+def test_a_robot_that_is_not_the_configured_model_is_named_and_gets_only_harmless_commands(actual, configured):
+    async def main():
+        bench, requests, model = Bench(0, model=configured, baud=115200), [], models.MODELS[actual]
+        bench.board = bench.wire.board = FIRMWARE[actual](model, NumberedBody(model, 0), None)
+        bench.wire.on_replied = lambda exchange: requests.append(exchange.request.decode("latin-1"))
+        await asyncio.sleep(5)
+        assert f"Pass --model {actual}." in bench.daemon.states.reason and not bench.daemon.states.connected
+        assert requests and all(re.fullmatch(HARMLESS[actual], request) or request == "\0" for request in requests)
+        assert not any(re.match("D.*[1-9]", request) for request in requests)
+
+    run(main())
+
+
+def test_a_robot_that_is_not_the_configured_model_is_refused_before_it_moves(rig):
+    daemon = rig.daemon(robot := rig.robot("--model=koala", "--lockstep"), wait=False, free_run=True)
+    until(lambda: "Pass --model koala." in daemon.status().reason)
+    assert refusal(daemon.client().load, scripted(), start=True).kind == "disconnected"
+    assert robot.exchanges and not any(any(exchange["motors"]) for exchange in robot.exchanges)
 
 
 @pytest.mark.parametrize("heading", [0, 35, 70, 180])
@@ -120,7 +131,7 @@ def test_an_epuck_that_pushes_a_wall_scores_as_standing_still(rig, heading):
     result = daemon.client().evaluate(scripted(left=speed, right=speed), 1, 30, trace=True)
     assert "infrared" in result.speeds_from and robot.exchanges[-1]["collisions"] == 1
     assert {cycle.speeds_mm_s for cycle in result.epochs[0].trace[-150:]} == {(0, 0)}
-    assert "0,0" not in [e["reply"] for e in robot.exchanges if e["request"] == "E"][-50]
+    assert [e["reply"] for e in robot.exchanges if e["request"] == "E"][-50].strip() != "e,0,0"
     daemon.client().load(scripted(left=speed, right=speed), start=True)
     assert daemon.reaches("fault")
 
@@ -132,9 +143,8 @@ def test_an_epuck_that_avoids_walls_scores_as_in_the_simulator(rig):
     assert daemon.client().evaluate(read_source(genome), 6, seed=1).fitness == pytest.approx(simulated, abs=0.04)
 
 
-@pytest.mark.realtime
 def test_an_epucks_camera_is_its_linear_camera_and_a_stop_gets_it_out_of_binary_mode(rig):
-    robot, daemon = pair(rig, "epuck")
+    robot, daemon = pair(rig, "epuck", "--lockstep", reset="scripted")
     trace = daemon.client().evaluate(Source("bits", b"1" * 88, "epuck-laplace"), 1, 1, trace=True).epochs[0].trace
     images = [cycle.sensors["pixels"] for cycle in trace if "pixels" in cycle.sensors]
     assert images and all(len(image) == 60 and np.ptp(image) > 200 for image in images)
@@ -145,17 +155,30 @@ def test_an_epucks_camera_is_its_linear_camera_and_a_stop_gets_it_out_of_binary_
     assert robot.stopped()
 
 
-def test_a_low_battery_is_shown_and_refuses_evaluations_until_it_is_charged(rig):
-    robot, daemon = pair(rig, "khepera4", "--lockstep")
+def test_a_low_battery_is_shown_and_refuses_evaluations(rig):
+    robot, daemon = pair(rig, "khepera4", "--lockstep", reset="scripted")
     assert daemon.client().evaluate(scripted(), 1, 1).battery == 8.2
-    for level in (6.7, 6.9):
-        robot.inject(f"battery {level}")
-        until(lambda level=level: daemon.status().battery == level)
-        error = refusal(daemon.client().evaluate, scripted())
-        assert (error.kind, error.retry, daemon.metric("kheperad_battery_volts")) == ("battery", False, level)
-    robot.inject("battery 8")
-    until(lambda: not daemon.status().battery_low)
-    assert daemon.client().evaluate(scripted(), 1, 1).battery == 8
+    robot.inject("battery 6.7")
+    error = refusal(daemon.client().evaluate, scripted())
+    assert (error.kind, error.retry) == ("battery", False)
+    assert daemon.status().battery_low and daemon.metric("kheperad_battery_volts") == 6.7
+
+
+def test_a_low_battery_that_only_recovers_at_rest_still_counts_as_low_until_it_is_charged():
+    async def main():
+        bench = Bench(0, model="khepera4")
+        await bench.reaches(State.IDLE)
+        evaluation = Evaluate(Source("s", options={"wheels": (80, 80)}), 1, 1)
+        for bench.board.battery in (6.7, 6.9):
+            await asyncio.sleep(6)
+            assert bench.daemon.devices.battery == bench.board.battery
+            with pytest.raises(Refused, match="battery is low"):
+                await bench.daemon.evaluate(evaluation)
+        bench.board.battery = 8
+        await asyncio.sleep(6)
+        assert (await bench.daemon.evaluate(evaluation)).battery == 8
+
+    run(main())
 
 
 @pytest.mark.realtime
@@ -174,11 +197,10 @@ def test_the_gripper_moves_while_the_robot_drives(rig):
     assert "arm" in daemon.ctl("gripper", "--arm", 20, ok=False).stderr
 
 
-@pytest.mark.realtime
 def test_calibration_evens_out_the_sensors_and_outlasts_a_restart(rig):
     def spread():
         client = daemon.client()
-        rings = [client.step("me", (8, -8), lease_s=2).reading.proximity.raw for _ in range(420)]
+        rings = [client.step("me", (8, -8)).reading.proximity.raw for _ in range(420)]
         client.release("me")
         peaks = np.percentile(rings, 96, axis=0)
         return peaks.max() / peaks.min()
@@ -190,10 +212,14 @@ def test_calibration_evens_out_the_sensors_and_outlasts_a_restart(rig):
     daemon.process.wait()
     daemon = rig.daemon(robot, free_run=True)
     assert daemon.status().calibrated and before > 3 and spread() < 1.3
-    assert not rig.daemon("sim://", "--state-dir", daemon.state_dir, name="other", model="koala").status().calibrated
+    assert (
+        not rig.daemon("sim://?lockstep", "--free-run", "--state-dir", daemon.state_dir, name="other", model="koala")
+        .status()
+        .calibrated
+    )
     daemon.ctl("calibrate", "--forget")
     (daemon.state_dir / "calibration-khepera.json").write_text("{")
-    damaged = rig.run("kheperad", "--port=sim://", "--state-dir", daemon.state_dir, ok=False)
+    damaged = rig.run("kheperad", "--port=sim://?lockstep", "--state-dir", daemon.state_dir, ok=False)
     assert "calibration-khepera.json: unusable" in damaged.stderr
     assert not daemon.status().calibrated
     assert "closer" in rig.pair("--lockstep", "--pose", "250,300,0", name="far")[1].ctl("calibrate", ok=False).stderr

@@ -27,7 +27,7 @@ def test_the_simulated_environment_passes_gymnasiums_checker(senses):
 
 def test_the_robots_environment_passes_gymnasiums_checker(rig):
     _, daemon = rig.pair("--lockstep")
-    env = gymnasium.make("kheperad/Robot-v0", socket=daemon.socket, senses="both", lease_s=2)
+    env = gymnasium.make("kheperad/Robot-v0", socket=daemon.socket, senses="both")
     check_env(env.unwrapped, skip_render_check=True)
 
 
@@ -48,7 +48,7 @@ def test_vector_rewards_are_the_fitness_that_the_same_rule_gets_elsewhere_and_ep
 
 def test_on_a_robot_it_earns_the_same_and_stops_when_no_step_comes_or_an_operator_says_so(rig):
     robot, daemon = rig.pair("--lockstep")
-    env = gymnasium.make("kheperad/Robot-v0", socket=daemon.socket, trial=Trial(seconds=200), lease_s=1)
+    env = gymnasium.make("kheperad/Robot-v0", socket=daemon.socket, trial=Trial(seconds=200))
     observation, rewards, truncated = env.reset()[0], [], False
     while not truncated:
         observation, reward, _, truncated, _ = env.step(avoid(observation))

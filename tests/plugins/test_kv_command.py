@@ -20,7 +20,7 @@ def network(rig):
 def test_the_manuals_command_lines(rig, line):
     robot = rig.robot("--lockstep", "--pose", "250,300,0", "--baud", 9600 if "B9600" in line else 38400)
     rig.env["KHEPERA_PORT"] = "absent" if "-p" in line else str(robot.port)
-    assert rig.run(*line.split(), "--reply-slack", 2).stdout.splitlines()[:10] == [f"step {n}00" for n in range(1, 11)]
+    assert rig.run(*line.split()).stdout.splitlines()[:10] == [f"step {n}00" for n in range(1, 11)]
     requests = [request for request in robot.requests() if request != "E"]  # the watch for a stall
     steps = requests[requests.index("D,10,10") - 1 :][:2000]
     assert "".join(request[0] for request in steps) == "ND" * 1000 and until(robot.stopped)
@@ -37,10 +37,9 @@ def test_the_robot_stops_when_kv_is_ended(rig, number):
     assert until(robot.stopped) and process.wait() in (130, -9)
 
 
-@pytest.mark.realtime
 def test_errors_come_before_the_port_is_opened(rig):
     (rig.folder / "avoid.net").write_text(CROSSED.replace("N 4", "N 9"))
-    robot = rig.robot()
+    robot = rig.robot("--lockstep")
     assert "avoid.net:8:9: sensor 9" in rig.run("kv", "avoid.net", 5, "-p", robot.port, ok=False).stderr
     assert robot.requests() == []
 
@@ -54,11 +53,10 @@ def test_a_missing_port_is_an_error(rig):
     assert "no such device" in rig.run("kv", "avoid.net", 5, "-p", "absent", ok=False).stderr
 
 
-@pytest.mark.realtime
 def test_a_network_with_no_motor_only_observes_and_the_turret_is_sampled(rig):
     (rig.folder / "eye.net").write_text("s\n1\nL 0 2\nN 0,0 V 3\nN 0,1 A 0\nN 0,0 p\n*")
-    robot = rig.robot("--pixel-base", 1)
-    done = rig.run("kv", "eye.net", 6, "-p", robot.port, "--vision-sample", 3, "--reply-slack", 2, "--json")
+    robot = rig.robot("--lockstep", "--pixel-base", 1)
+    done = rig.run("kv", "eye.net", 6, "-p", robot.port, "--vision-sample", 3, "--json")
     requests = robot.requests()
     assert (requests.count("T,2,O"), done.stderr.count("warning")) == (2, 2)
     assert {request for request in requests if request[0] == "D"} == {"D,0,0"}
@@ -66,9 +64,8 @@ def test_a_network_with_no_motor_only_observes_and_the_turret_is_sampled(rig):
     assert json.loads(done.stdout)["probes"]["0,0"]["output"] == int(told.split(",")[-1]) - 1
 
 
-@pytest.mark.realtime
 def test_it_runs_on_a_child_robot(rig):
-    assert rig.json("kv", ROOT / "examples/kv/stripe.net", 5, "-p", "sim://")["steps"] == 5
+    assert rig.json("kv", ROOT / "examples/kv/stripe.net", 5, "-p", "sim://?lockstep")["steps"] == 5
 
 
 def test_the_daemon_and_the_simulator_take_the_same_file(rig):
@@ -79,7 +76,11 @@ def test_the_daemon_and_the_simulator_take_the_same_file(rig):
     assert "1,0" in json.loads(daemon.ctl("watch", "--ticks", 3).stdout.splitlines()[-1])["telemetry"]["probes"]
 
 
-@pytest.mark.realtime
 def test_a_stray_node_in_the_last_layer_gets_one_warning_from_the_daemon(rig):
     (rig.folder / "avoid.net").write_text(CROSSED.replace("M R", "H I"))
-    assert rig.daemon("sim://").ctl("load", "avoid.net").stderr.count("node 1,1 is in the last layer") == 1
+    assert (
+        rig.daemon("sim://?lockstep", "--free-run")
+        .ctl("load", "avoid.net")
+        .stderr.count("node 1,1 is in the last layer")
+        == 1
+    )
