@@ -21,7 +21,7 @@ test-system: compiled
 # Once, and not by each of the tests that start together.
 compiled: $(VENV)/.dev
 	$(BIN)/python -m compileall -q kheperad plugins
-	XDG_CACHE_HOME=$(CURDIR)/.cache $(BIN)/khepera-evolve test examples/proximity.bin --trials 1 > /dev/null
+	XDG_CACHE_HOME=$(CURDIR)/.cache $(BIN)/python -c 'from tests.nursery import load_kernels; load_kernels()'
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -12,6 +12,7 @@ import socket
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
 import psutil
 
@@ -35,10 +36,10 @@ class Nursery:
             return psutil.Process(int(self._socket.recv(16)))
 
 
-def _warm_up():
-    from kheperad.api import Source
+def load_kernels():
     from kheperad.evolve import assess
     from kheperad.protocol.models import KHEPERA
+    from kheperad.registry import read_source
     from kheperad.sim.arena import Arena
     from kheperad.sim.conditions import Stream, stream
     from kheperad.sim.main import camera_of
@@ -50,14 +51,15 @@ def _warm_up():
     body = SimulatedBody(world, 1, None)
     body.advance((8, 8), 0.01)
     body.proximity(), body.ambient(), body.pixels()
-    assess(Source("bits", b"01" * 28), trials=1)
-    for module in COMMANDS.values():
-        importlib.import_module(module)
-    gc.freeze()
+    for example in ("proximity.bin", "vision.bin", "kv/avoid.net"):
+        assess(read_source(Path(__file__).parent.parent / "examples" / example), trials=1)
 
 
 def _serve():
-    _warm_up()
+    load_kernels()
+    for module in COMMANDS.values():
+        importlib.import_module(module)
+    gc.freeze()
     requests, (reading, writing) = socket.socket(fileno=os.dup(0)), os.pipe()
     while True:
         request, streams, _, _ = socket.recv_fds(requests, 2**20, 3)

@@ -5,6 +5,7 @@ import ctypes
 import functools
 import json
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -62,6 +63,10 @@ def environment(folder):
 @functools.cache
 def nursery():
     return Nursery(environment("/nonexistent"))
+
+
+def keeps_real_time(command):
+    return bool(re.search(r"khepera-sim |sim://", command)) and "lockstep" not in command
 
 
 def until(condition, timeout_s=60.0, pause_s=0.01):
@@ -210,7 +215,7 @@ class Rig:
 
     def _command(self, words, options):
         words = list(map(str, words))
-        if ("khepera-sim" in words or "sim://" in " ".join(words)) and "lockstep" not in " ".join(words):
+        if keeps_real_time(" ".join(words)):
             self.require("realtime", "a robot that is not in lockstep")
         if Path(words[0]).name in SYSTEM_PROGRAMS:
             self.require("system", words[0])

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from tests.rig import ROOT, system_program
+from tests.rig import ROOT, keeps_real_time, system_program
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -16,13 +16,20 @@ def blocks(page):
     return re.findall(r"^```(\w+) ?(\S*)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
 
 
-@pytest.mark.realtime
+def pages_with_commands():
+    for page in PAGES:
+        if commands := "".join(text for language, _, text in blocks(page) if language in ("sh", "python")):
+            marks = [pytest.mark.realtime] * any(map(keeps_real_time, commands.splitlines()))
+            yield pytest.param(page, marks=marks, id=page.name)
+
+
 @pytest.mark.system
 @pytest.mark.timeout(400)
-@pytest.mark.parametrize("page", [page for page in PAGES if "```sh" in page.read_text()], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(pages_with_commands()))
 def test_the_commands_work_as_shown(rig, page):
     (rig.folder / "examples").symlink_to(ROOT / "examples")
     rig.env |= {"PYTHONPATH": str(rig.folder / "installed")}
+    servers = []
     for language, name, text in blocks(page):
         if name:
             (rig.folder / name).parent.mkdir(exist_ok=True)
@@ -31,14 +38,13 @@ def test_the_commands_work_as_shown(rig, page):
             rig.run(sys.executable, "-c", text)
         for line in text.splitlines() if language == "sh" else ():
             if (words := shlex.split(line, comments=True))[-1] == "&":
-                assert '"error"' not in (
-                    ready := rig.spawn(*words[:-1], "--json", stdout=subprocess.PIPE, text=True).stdout.readline()
-                )
-                assert ready, line
+                servers.append(rig.spawn(*words[:-1], "--json", stdout=subprocess.PIPE, text=True))
+                assert (ready := servers[-1].stdout.readline()) and '"error"' not in ready, line
             else:
                 line = line.replace("pip install", "pip install --target installed")  # and not beside kheperad itself
                 assert "socat" not in line or system_program("socat")
                 assert '"error"' not in rig.run("bash", "-o", "pipefail", "-c", line).stdout
+    assert [server.args for server in servers if server.poll() is not None] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -55,6 +55,7 @@ def test_on_a_robot_it_earns_the_same_and_stops_when_no_step_comes_or_an_operato
         rewards.append(reward)
     expected = assess(read_source(ROOT / "examples/kv/avoid.net"), trials=64).fitness
     assert np.mean(rewards) == pytest.approx(expected, abs=0.04) and until(robot.stopped)
+    assert "did not come in time" not in daemon.status().reason, "the end of an episode gives the robot up"
     env.reset()
     assert "did not come in time" in daemon.reaches("idle").reason and until(robot.stopped)
     env.step(avoid(observation))

@@ -34,7 +34,7 @@ def test_the_robot_stops_when_kv_is_ended(rig, number):
     assert process.stdout.readline().startswith("step 1: node 1,0 input ")
     until(robot.moving)
     process.send_signal(number)
-    assert until(robot.stopped) and process.wait() in (130, -9)
+    assert until(robot.stopped) and process.wait() == {signal.SIGINT: 130, signal.SIGKILL: -9}[number]
 
 
 def test_errors_come_before_the_port_is_opened(rig):

@@ -35,10 +35,11 @@ def test_any_valid_reading_parses_and_fits_the_budget(values):
     assert PROXIMITY.shortest <= len(PROXIMITY.request + line) + 2 <= PROXIMITY.longest
 
 
-@given(st.text("n,-0123456789", max_size=40))
-def test_whatever_parses_is_in_range(text):
-    values = PROXIMITY.parse(b"n,1,2,3,4,5,6" + text.encode())
-    assert values is None or (len(values) == 8 and all(0 <= value <= 1023 for value in values))
+@given(st.lists(st.integers(-200, 1200), min_size=1, max_size=3))
+def test_a_reply_parses_if_and_only_if_it_has_eight_values_in_range(last):
+    values = (1, 2, 3, 4, 5, 6, *last)
+    is_valid = len(values) == 8 and all(0 <= value <= 1023 for value in values)
+    assert PROXIMITY.parse(("n," + ",".join(map(str, values))).encode()) == (values if is_valid else None)
 
 
 def test_errors_and_banners_are_told_apart():
