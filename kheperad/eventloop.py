@@ -8,13 +8,15 @@ from collections.abc import Coroutine
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+FD_SETSIZE = 1024
+"""select() takes no descriptor from this number on."""
 
 
 class _PreciseSelector(selectors.DefaultSelector):
     """epoll rounds its timeout up to 1 ms, and select() does not: so select() on the epoll descriptor."""
 
     def select(self, timeout: float | None = None) -> list[tuple[selectors.SelectorKey, int]]:
-        if timeout is None or timeout <= 0:
+        if timeout is None or timeout <= 0 or self.fileno() >= FD_SETSIZE:
             return super().select(timeout)
         return super().select(0) if select.select([self.fileno()], [], [], timeout)[0] else []
 

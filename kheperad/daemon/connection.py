@@ -1,23 +1,39 @@
 """Opens the port, greets the robot, and gets a stop through to it."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+import re
+from collections.abc import Callable
 
 from kheperad.daemon.config import Config
+from kheperad.daemon.guardian import Duty, Stop
 from kheperad.daemon.lease import Lease
 from kheperad.errors import KheperaError
-from kheperad.link.handshake import TRIES, greet, stop_and_drain
+from kheperad.link.handshake import TRIES, greet, is_in_lockstep, stop_and_drain
+from kheperad.link.ports import Port
 from kheperad.link.scheduler import LinkLost, Scheduler
+from kheperad.protocol.command import Command
 from kheperad.protocol.readings import Readings
 
-OpenPort = Callable[[asyncio.Protocol], Awaitable[int]]
 FAILURES_PER_OPEN = 4
 """A TCP peer can vanish without a word, so a silent port is reopened now and then."""
+NOT_IN_LOCKSTEP = (
+    "--free-run is only for a virtual robot in lockstep. This one moves in real time, so every duration and fitness "
+    "would be wrong. Leave --free-run out, or start khepera-sim with --lockstep."
+)
+
+
+def _as_data(stop: Command) -> Stop:
+    """The leading line end closes any half-sent command."""
+    return Stop(b"\n" + stop.request, rb"(?m)^" + re.escape(stop.prefix) + rb"\r?\n")
 
 
 class Connection:
-    def __init__(self, config: Config, open_port: OpenPort, lease: Lease, count_error: Callable[[str], None]) -> None:
-        self._config, self._open_port, self._lease = config, open_port, lease
+    def __init__(
+        self, config: Config, port: Port, lease: Lease, count_error: Callable[[str], None], lockstep_only: bool
+    ) -> None:
+        self._config, self.port, self.lease, self._lockstep_only = config, port, lease, lockstep_only
+        self.stop_wanted = False
+        """A person has asked for a stop that could not be sent, so not even a holder of the port may prevent it."""
         self._failures = 0
         self.line = config.line()
         self.readings = Readings(self.line)
@@ -29,20 +45,37 @@ class Connection:
             self._count_error(kind)
 
     async def establish(self) -> None:
-        if self._failures % FAILURES_PER_OPEN == FAILURES_PER_OPEN - 1:
+        if self._failures % FAILURES_PER_OPEN == FAILURES_PER_OPEN - 1 and not self._must_keep_port:
             self.close()
             await asyncio.sleep(0.05)  # for the guardian to let go
         self._failures += 1
         if self.scheduler.transport is None:
-            self._lease.guard(None)
-            self._lease.guard(await self._open_port(self.scheduler), self.line.model.stop.request)
+            await self._open()
         try:
             await self._greet()
         except KheperaError as error:
-            raise LinkLost(f"{self._config.port}: {error}") from error
+            raise LinkLost(f"{self.port.name}: {error}") from error
         self._failures = 0
 
+    @property
+    def _must_keep_port(self) -> bool:
+        """Another program could lock a device in the moment that it is closed."""
+        return self.lease.armed and self.port.route is not None and self.port.route.address is None
+
+    async def _open(self) -> None:
+        inherited = await self.port.borrow()
+        self._guard(None)
+        if inherited:
+            self.lease.arm()
+            self.port.relieve()
+        self._guard(await self.port.open(self.scheduler, despite_holder=self.lease.armed or self.stop_wanted))
+
+    def _guard(self, descriptor: int | None) -> None:
+        if self.port.route:
+            self.lease.guard(Duty(self.port.route, _as_data(self.line.model.stop)), descriptor)
+
     async def _greet(self) -> None:
+        self.port.restore()
         heard = self.scheduler.bytes_received
         if not await stop_and_drain(self.scheduler, self.line.model.stop):
             what = "no reply" if self.scheduler.bytes_received == heard else "unreadable replies"
@@ -50,10 +83,16 @@ class Connection:
                 f"{what} at {self.line.baud} baud. Check the robot's power, cable and mode jumpers, "
                 "or let `kheperactl doctor` find its baud rate."
             )
-        self._lease.release()
+        self.lease.release()
+        self.stop_wanted = False
+        if self.port.holder:
+            self.close()
+            raise LinkLost(f"held by {self.port.holder}. Close that program.")
         self._probing = True
         try:
             self.line = await greet(self.scheduler, self._config.line(), self._config.camera == "auto")
+            if self._lockstep_only and not await is_in_lockstep(self.scheduler):
+                raise LinkLost(NOT_IN_LOCKSTEP)
         finally:
             self._probing = False
         self.readings = Readings(self.line, self.readings.calibration)
@@ -65,17 +104,18 @@ class Connection:
         return "the robot rebooted." if self.scheduler.rebooted else None
 
     def lost(self, cause: str) -> LinkLost:
-        return LinkLost(f"{self._config.port}: {self.trouble or cause}")
+        return LinkLost(f"{self.port.name}: {self.trouble or cause}")
 
     async def stop(self) -> None:
         """Returns once the robot has confirmed."""
         for _ in range(TRIES):
+            self.port.restore()
             if await self.scheduler.stop(self.line.model.stop) is not None:
-                self._lease.release()
+                self.lease.release()
                 return
         raise self.lost("the robot does not confirm a stop.")
 
     def close(self) -> None:
-        self._lease.guard(None)
+        self._guard(None)
         if self.scheduler.transport is not None:
             self.scheduler.transport.abort()

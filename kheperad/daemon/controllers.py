@@ -22,7 +22,7 @@ STEP_TIMEOUT_S = 0.2
 MOST_UNANSWERED = 3
 KEYFRAME_S = 5.0
 MOST_REPEATED_BYTES = 2**16
-FAULT_CAUSES = ("controller", "stall", "guardian")
+FAULT_CAUSES = ("controller", "stall", "guardian", "suspend")
 
 
 class Fault(KheperaError):

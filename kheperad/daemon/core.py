@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from kheperad import __version__
 from kheperad.api import Sensor, Source
 from kheperad.daemon.config import Config
-from kheperad.daemon.connection import Connection, OpenPort
+from kheperad.daemon.connection import Connection
 from kheperad.daemon.controllers import Driver, Fault, fault_of
 from kheperad.daemon.devices import Devices
 from kheperad.daemon.evaluation import Evaluator
@@ -29,6 +29,7 @@ from kheperad.daemon.tally import Tally
 from kheperad.daemon.ticker import KeepAwake, Ticker
 from kheperad.daemon.workers import SpawnWorker, Worker
 from kheperad.daemon.workshop import Workshop
+from kheperad.link.ports import Port
 from kheperad.link.scheduler import LinkLost
 from kheperad.messages import (
     MAX_TRACED_CYCLES,
@@ -61,12 +62,13 @@ log = structlog.get_logger()
 class Host:
     """All that the daemon needs of the operating system."""
 
-    open_port: OpenPort
+    port: Port
     spawn_worker: SpawnWorker
     spawn_guard: SpawnGuard
     spin_until: Callable[[float], None]
     keep_awake: KeepAwake | None = None
     state_dir: Path | None = None
+    lockstep_only: bool = False
 
 
 class Daemon:
@@ -80,7 +82,7 @@ class Daemon:
         self.realtime = False
         self.driver: Driver | None = None
         self._lease = Lease(host.spawn_guard, self._lease_lapsed, self._guardian_died)
-        self.connection = Connection(config, host.open_port, self._lease, self.tally.link_error)
+        self.connection = Connection(config, host.port, self._lease, self.tally.link_error, host.lockstep_only)
         self.connection.readings.calibration = calibration
         ticker = Ticker(config.period_s, host.spin_until, host.keep_awake)
         self.loop = Loop(config, self.connection, self._lease, ticker, self._publish)
@@ -106,7 +108,7 @@ class Daemon:
             reason=self.states.reason,
             connected=self.states.connected,
             reading_age_s=None if last is None else asyncio.get_running_loop().time() - last,
-            port=str(self.config.port),
+            port=self.connection.port.name,
             baud=self.connection.line.baud,
             robot=self.loop.robot,
             battery=self.devices.battery,
@@ -309,6 +311,7 @@ class Daemon:
         if self.states.connected:
             await self.states.settled.wait()
         if not self.states.connected:
+            self.connection.stop_wanted = True
             raise Refused("disconnected", f"the stop is not confirmed, and is being repeated: {self.states.reason}")
         return await self.status()
 
@@ -356,8 +359,8 @@ class Daemon:
             self.states.fault(Fault(LAPSED, cause="guardian"))
 
     def _guardian_died(self) -> None:
-        log.error("the guardian died, and was replaced")
-        self.states.reason = self.states.reason or "the guardian died, and was replaced."
+        log.error("the guardian died or froze, and was replaced")
+        self.states.reason = self.states.reason or "the guardian died or froze, and was replaced."
 
     def _worker_died(self, worker: Worker, cause: str) -> None:
         log.warning("a worker ended", cause=cause)

@@ -4,51 +4,63 @@ import asyncio
 import contextlib
 import functools
 import gc
+import os
 import signal
 from collections.abc import AsyncIterator, Awaitable
 from pathlib import Path
 from typing import Any
 
-import structlog
 from msgspec.structs import replace
 
 from kheperad.daemon.config import Config
 from kheperad.daemon.core import Daemon, Host
 from kheperad.daemon.lease import GuardProcess
+from kheperad.daemon.sleep import stopping_for_sleep
 from kheperad.daemon.workers import WorkerProcess
+from kheperad.errors import KheperaError
 from kheperad.eventloop import spin_until
-from kheperad.link.holders import claim
-from kheperad.link.ports import open_port, tcp_address
+from kheperad.link.ports import Port
 from kheperad.link.virtual import virtual_robot
 from kheperad.paths import default_port
 from kheperad.processes import sleep_switch, take_realtime
 
 SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT)
-
-log = structlog.get_logger()
+UNCONFIRMED = (
+    "the stop is not confirmed, so the robot may still be moving. A guardian process keeps sending it for up to "
+    "an hour. Check the cable, or switch the robot off."
+)
 
 
 @contextlib.asynccontextmanager
-async def hosted(config: Config, state_dir: Path | None = None) -> AsyncIterator[Daemon]:
-    port, line = config.port or default_port(), config.line()
-    config = replace(config, port=port)
+async def hosted(config: Config, state_dir: Path | None = None, lockstep_only: bool = False) -> AsyncIterator[Daemon]:
+    """Ends with an error if the robot may still be moving."""
+    line, name = config.line(), config.port or os.environ.get("KHEPERA_PORT")
     async with contextlib.AsyncExitStack() as stack:
-        if port.startswith("sim://"):
-            port = await stack.enter_async_context(virtual_robot(port, line.model.name, config.camera))
-        tcp_address(port)
-        stack.enter_context(claim(port))
-        opener = functools.partial(open_port, port, line.baud, line.model.stop_bits)
+        if name and name.startswith("sim://"):
+            device = await stack.enter_async_context(virtual_robot(name, line.model.name, config.camera))
+            port = Port(device, line.baud, line.model.stop_bits, shown_as=name)
+        else:
+            with contextlib.suppress(KheperaError):  # the daemon waits for an adapter, and says so
+                name = name or default_port()
+            port = Port(name, line.baud, line.model.stop_bits)
+        stack.callback(port.release)
+        if name:
+            port.claim()
         guard = functools.partial(GuardProcess, config.realtime_priority)
         keep_awake = stack.enter_context(sleep_switch()) if config.realtime_priority else None
-        daemon = Daemon(config, Host(opener, WorkerProcess, guard, spin_until, keep_awake, state_dir))
+        host = Host(port, WorkerProcess, guard, spin_until, keep_awake, state_dir, lockstep_only)
+        daemon, cause = Daemon(replace(config, port=name), host), ""
         try:
+            await stack.enter_async_context(stopping_for_sleep(daemon))
             daemon.realtime = config.realtime_priority > 0 and take_realtime(config.realtime_priority)
             gc.freeze()  # a full collection of all that is imported takes 10 ms
             yield daemon
+        except KheperaError as error:
+            cause = f"{error}\n"
+            raise
         finally:
-            was_connected = daemon.states.connected
-            if not await daemon.close() and was_connected:
-                log.error("the robot did not confirm its stop; the guardian goes on trying")
+            if not await daemon.close() and daemon.connection.lease.armed:
+                raise KheperaError(f"{cause}{port.name}: {UNCONFIRMED}")
 
 
 def signalled() -> "asyncio.Future[int]":
@@ -61,7 +73,8 @@ def signalled() -> "asyncio.Future[int]":
             first.set_result(number)
 
     for number in SIGNALS:
-        loop.add_signal_handler(number, note, number)
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            loop.add_signal_handler(number, note, number)
     return first
 
 

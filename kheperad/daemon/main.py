@@ -12,6 +12,7 @@ from kheperad import __version__, cli, eventloop, paths
 from kheperad.daemon import control
 from kheperad.daemon.blackbox import Blackbox
 from kheperad.daemon.config import DEFAULT_METRICS, Config, load_config
+from kheperad.daemon.connection import NOT_IN_LOCKSTEP
 from kheperad.daemon.core import Daemon
 from kheperad.daemon.host import SIGNALS, first_of, hosted, signalled
 from kheperad.daemon.logs import logging_to_stderr
@@ -37,7 +38,7 @@ async def serve(config: Config, args: argparse.Namespace) -> None:
         stack.callback(socket_path.unlink, missing_ok=True)
         state_dir.mkdir(parents=True, exist_ok=True)
         last_words = await stack.enter_async_context(contextlib.AsyncExitStack())  # for after the robot is stopped
-        daemon = await stack.enter_async_context(hosted(config, state_dir))
+        daemon = await stack.enter_async_context(hosted(config, state_dir, lockstep_only=config.free_run))
         blackbox = Blackbox(state_dir / "faults", config.recordings_mb, daemon.tally)
         daemon.observers.append(blackbox.frame)
         daemon.states.crashed.add_done_callback(lambda _: blackbox.save("crash"))
@@ -45,6 +46,8 @@ async def serve(config: Config, args: argparse.Namespace) -> None:
         sink.on_drop = lambda: daemon.tally.dropped.update(["log_lines"])
         metrics = metrics_address and await _serve_metrics(daemon, metrics_address, chosen=bool(config.metrics))
         await first_of(daemon.states.settled.wait(), asyncio.sleep(5), ended)  # so a first `start` finds the robot
+        if daemon.states.reason.endswith(NOT_IN_LOCKSTEP):
+            raise KheperaError(daemon.states.reason)
         server = await asyncio.start_unix_server(control.ControlServer(daemon).serve, sock=listening, backlog=512)
         stack.callback(server.close)
         ready = {"socket": str(socket_path), "metrics": metrics, "realtime": daemon.realtime}
@@ -102,10 +105,17 @@ def main() -> None:
     parser.add_argument("--metrics", metavar="HOST:PORT", help=f"or off; default {DEFAULT_METRICS}")
     parser.add_argument("--state-dir", metavar="DIR")
     parser.add_argument(
+        "--max-speed",
+        type=cli.positive(float),
+        dest="max_speed_mm_s",
+        metavar="MM_S",
+        help="cap the wheels' speed; default 250",
+    )
+    parser.add_argument(
         "--free-run",
         action="store_true",
         default=None,
-        help="do not wait for deadlines; for a --lockstep robot",
+        help="do not wait for deadlines; only for a --lockstep robot",
     )
     parser.add_argument("--stop-motors", action="store_true", help="only stop the robot, and exit")
     parser.set_defaults(action=run)

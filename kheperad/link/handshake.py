@@ -12,6 +12,7 @@ from kheperad.protocol.plan import Line
 
 TRIES = 3
 PLAIN_STOP = command("D,0,0")
+LOCKSTEP = command("?", None)
 QUIET_S = 0.05
 LONGEST_DRAIN_S = 1.0
 
@@ -36,6 +37,11 @@ async def stop_and_drain(scheduler: Scheduler, stop: Command) -> bool:
         await asyncio.sleep(wait_s + 0.001)
     scheduler.rebooted = False
     return await insist(scheduler, PLAIN_STOP) is not None  # what goes before a stop may puzzle another model
+
+
+async def is_in_lockstep(scheduler: Scheduler) -> bool:
+    """Whether the robot's time passes with its commands, and not with the clock."""
+    return bytes(await insist(scheduler, LOCKSTEP) or ()) == b"lockstep"
 
 
 async def with_usual_camera(scheduler: Scheduler, line: Line) -> Line:

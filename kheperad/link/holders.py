@@ -22,8 +22,11 @@ def _process(pid: int) -> str:
 def device_holder(path: str) -> str | None:
     """Terminal programs take no lock, so look at what processes have open, as far as we may."""
     device = os.path.realpath(path)
-    if not Path(device).is_char_device():
-        return None
+    try:
+        if not Path(device).is_char_device():
+            return None
+    except OSError:
+        return None  # opening it will say why
     for folder in Path("/proc").glob("[0-9]*"):
         opened, made = set(), set()
         with contextlib.suppress(OSError):
@@ -60,7 +63,7 @@ def claim(resource: str) -> Iterator[None]:
     """
     identities = [resource if "://" in resource else str(Path(resource).absolute())]
     with contextlib.suppress(OSError):
-        if (device := Path(resource).resolve()).is_char_device():
+        if (device := Path(os.path.realpath(resource))).is_char_device():
             identities.append(f"{device}\0{device.stat().st_ctime_ns}")
     with contextlib.ExitStack() as stack:
         for identity in identities:  # an abstract socket, so that even SIGKILL leaves nothing stale

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import fcntl
 import os
 import termios
 import tty
@@ -9,8 +10,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 from kheperad.errors import KheperaError
+from kheperad.link.route import unlock
 
 BAUDS = {getattr(termios, name): int(name[1:]) for name in dir(termios) if name[0] == "B" and name[1:].isdigit()}
+TIOCGEXCL = 0x80045440
+UNLOCK_S = 0.5
 
 
 class Terminal:
@@ -33,9 +37,18 @@ class Terminal:
         os.set_blocking(master, False)
         self.device = os.ttyname(slave)
         self._loop.add_reader(master, self._readable, master)
+        self._forget_lock(self._ends)
         if self._link:
             self._link.unlink(missing_ok=True)  # left dangling by a robot that was killed
             self._link.symlink_to(self.device)
+
+    def _forget_lock(self, ends: tuple[int, int]) -> None:
+        """A real port is unlocked when its last user dies. This one is never closed, so it would stay locked."""
+        if self._ends is ends:
+            with contextlib.suppress(OSError):
+                if any(fcntl.ioctl(ends[1], TIOCGEXCL, bytes(4))):
+                    unlock(ends[1])
+            self._loop.call_later(UNLOCK_S, self._forget_lock, ends)
 
     def unplug(self) -> None:
         if self._ends:

@@ -31,6 +31,7 @@ class Wire:
         self._cycle_start_s = 0.0
         self._held_back = b""  # in lockstep, a late reply comes with the next one
         self.board, self.baud = board, baud
+        board.in_lockstep = lockstep
         self.faults = Faults(seed, self._loop.time)
         self.faults.babble = self._babble
         self.on_executed: Callable[[Exchange], None] = lambda exchange: None

@@ -6,6 +6,7 @@
 import asyncio
 import contextlib
 import logging
+import math
 import random
 import selectors
 import sys
@@ -16,8 +17,10 @@ import structlog
 from kheperad.api import Needs, Source
 from kheperad.daemon.config import Config
 from kheperad.daemon.core import Daemon, Host
+from kheperad.daemon.guardian import Guardian
 from kheperad.daemon.jobs import Build, Result, Step
 from kheperad.errors import KheperaError
+from kheperad.link.route import Route
 from kheperad.messages import Clear, Estop, Evaluate, Led, Load, Release, Start, State, Stop
 from kheperad.messages import Step as StepRequest
 from kheperad.protocol.cameras import camera_from
@@ -105,15 +108,68 @@ class ScriptedWorker:
         self.alive = False
 
 
-class NoGuardian:
-    def __init__(self, heard):
-        self.heard = heard
+class VirtualGuardian:
+    """The guardian's own logic, on the bench's line."""
+
+    def __init__(self, bench, heard):
+        self._bench, self._heard, self._timer, self._plug = bench, heard, None, None
+        self.logic, self.frozen, self.born = Guardian(self, self._tell), False, bench.loop.time()
+        bench.guardians.append(self)
+
+    def _tell(self, message):
+        self._bench.loop.call_soon(lambda: self._heard and not self._bench.frozen and self._heard(message))
+
+    def _do(self, action, *arguments):
+        if self._timer:
+            self._timer.cancel()
+        if not (self.frozen or self.logic.done):
+            action(*arguments, self._bench.loop.time())
+            if self.logic.due < math.inf:
+                self._timer = self._bench.loop.call_at(self.logic.due, self._do, self.logic.wake)
 
     def send(self, message, port=None):
-        """Real processes test the guardian. Here the loop has to manage without it."""
+        if self._heard and not self._bench.frozen:
+            self._do(self.logic.hear, message, port)
 
-    def close(self):
-        self.heard = None
+    def kill(self):
+        self._heard, self.frozen = None, True
+
+    def die(self):
+        self.frozen = True
+        self._tell(b"")
+
+    def close(self, lingers=True):
+        self._heard = None
+        self._do(self.logic.orphan)
+
+    def received(self, data):
+        if self.logic.orphaned and self._plug == self._bench.plug:
+            self._do(self.logic.received, data)
+
+    def adopt(self, descriptor):
+        self._plug = descriptor
+
+    def write(self, route, data):
+        if self._plug == self._bench.plug:
+            self._bench.wire.receive(data, self._bench.loop.time())
+        return self._plug == self._bench.plug
+
+    def reopen(self, route, locked):
+        self._bench.reopened.append(self._bench.loop.time())
+        self._plug = self._bench.plug if self._bench.plugged_in else None
+
+
+class VirtualPort:
+    name, route, holder = "bench", Route("bench"), None
+
+    def __init__(self, open_port):
+        self.open = open_port
+
+    async def borrow(self):
+        return False
+
+    def restore(self):
+        """Nobody else is on this line."""
 
 
 class Bench:
@@ -129,9 +185,18 @@ class Bench:
         self.order, self.violations, self.frames = self.wire.faults.order, [], deque(maxlen=200)
         self._protocol, self._back_at, self._exchanges = None, 0.0, deque(maxlen=12)
         self._babbling, self.awake = 0.0, []
+        self.guardians, self.reopened, self.plug = [], [], 0
+        self.frozen = False
+        """Nothing that the loop says reaches the guardian or the robot."""
+        self.stopped_at = None
+        """When the wheels last came to rest."""
         self.loop.set_exception_handler(lambda _, context: self.violations.append(str(context)))
         host = Host(
-            self._open, lambda died: ScriptedWorker(self.draw, died), NoGuardian, self._spin_until, self._keep_awake
+            VirtualPort(self._open),
+            lambda died: ScriptedWorker(self.draw, died),
+            lambda heard: VirtualGuardian(self, heard),
+            self._spin_until,
+            self._keep_awake,
         )
         self.daemon = Daemon(Config(port="bench", model=model, **config), host)
         self.daemon.observers.append(self._frame)
@@ -143,12 +208,16 @@ class Bench:
     def _keep_awake(self, awake):
         self.awake.append((self.loop.now, awake))
 
-    async def _open(self, protocol):
-        if self.loop.time() < self._back_at:
+    @property
+    def plugged_in(self):
+        return self.loop.time() >= self._back_at
+
+    async def _open(self, protocol, despite_holder):
+        if not self.plugged_in or self.frozen:
             raise KheperaError("no such device.")
         self._protocol = protocol
         protocol.connection_made(self)
-        return 0
+        return self.plug
 
     def abort(self):
         if self._protocol:
@@ -156,10 +225,11 @@ class Bench:
             self._protocol = None
 
     def _unplug(self, seconds):
-        self._back_at = self.loop.time() + seconds
+        self._back_at, self.plug = self.loop.time() + seconds, self.plug + 1
         self.abort()
 
     def _to_host(self, data):
+        self.guardians[-1].received(data)
         if self._protocol and data:
             self._protocol.data_received(data)
 
@@ -167,11 +237,12 @@ class Bench:
         turns = data.startswith(b"D") and data.strip(b"D,l0\n")
         if turns and not self.daemon.states.state.moves:
             self.violations.append(f"{data} was sent while {self.daemon.states.state}")
-        if self._protocol:
+        if self._protocol and not self.frozen:
             self.wire.receive(data, self.loop.time())
 
     def _executed(self, exchange):
         self._exchanges.append(exchange)
+        self.stopped_at = None if any(self.board.set_points) else self.stopped_at or self.loop.time()
 
     def _checked_ask(self, command, *args, may_write=None, **kwargs):
         written = []

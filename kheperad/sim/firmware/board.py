@@ -54,6 +54,7 @@ class Board:
     def __init__(self, model: Model, body: Body, camera: Camera | None) -> None:
         self.model, self.body, self.camera = model, body, camera
         self.time_s, self.battery = 0.0, self.full_battery
+        self.in_lockstep = False
         self.boot()
 
     def boot(self) -> bytes:
@@ -74,6 +75,8 @@ class Board:
         return b"\r\n"
 
     def answer(self, request: bytes) -> bytes:
+        if request == b"?" and self.in_lockstep:
+            return reply_line("?", "lockstep")
         letter, *arguments = request.decode("ascii", "replace").split(",")
         try:
             return self.execute(letter, arguments)
