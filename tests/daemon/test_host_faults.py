@@ -19,11 +19,11 @@ def test_a_signal_to_the_group_twice_stops_the_robot_and_exits_cleanly(rig, numb
     daemon.drive(robot)
     (guardian,) = daemon.children("khepera-guard")
     guardian.suspend()  # the stop must be the daemon's own
+    since = time.monotonic()
     os.killpg(daemon.process.pid, number)
     os.killpg(daemon.process.pid, number)
     assert daemon.process.wait() == 0
-    guardian.kill()
-    assert until(robot.stopped) and not daemon.socket.exists()
+    assert robot.stopped_at(since) - since < 1 and not daemon.socket.exists()
 
 
 @pytest.mark.realtime
@@ -31,8 +31,9 @@ def test_sigkill_to_the_group_stops_the_robot_and_is_no_obstacle_to_the_next_dae
     robot, daemon = rig.pair()
     daemon.drive(robot)
     children = daemon.children("khepera-worker") + daemon.children("khepera-guard")
+    since = time.monotonic()
     os.killpg(daemon.process.pid, signal.SIGKILL)
-    until(robot.stopped)
+    assert robot.stopped_at(since) - since < 1
     assert rig.daemon(robot).status().state == "idle"
     until(lambda: all(not child.is_running() or child.status() == "zombie" for child in children))
 
@@ -49,7 +50,7 @@ def test_a_frozen_daemon_is_stopped_despite_half_a_command_and_stays_stopped_whe
     daemon.process.send_signal(signal.SIGCONT)
     assert "guardian stopped the robot" in daemon.reaches("fault").reason
     daemon.ticks_pass(3)
-    assert robot.stopped_at(since)
+    assert robot.stopped_at(since) - since < 1
 
 
 @pytest.mark.realtime
@@ -58,10 +59,10 @@ def test_a_dead_guardian_is_replaced_by_one_that_works(rig):
     daemon.drive(robot)
     (first,) = daemon.children("khepera-guard")
     first.kill()
-    until(lambda: [child for child in daemon.children("khepera-guard") if child != first])
+    until(lambda: [child for child in daemon.children("khepera-guard") if child != first], timeout_s=1)
     assert "guardian died" in daemon.status().reason and robot.moving()
     daemon.process.kill()
-    until(robot.stopped)
+    until(robot.stopped, timeout_s=1)
 
 
 @pytest.mark.realtime
@@ -70,7 +71,7 @@ def test_a_dead_worker_stops_the_robot_and_start_recovers(rig):
     daemon.drive(robot)
     for worker in daemon.children("khepera-worker"):
         worker.kill()
-    assert "process ended" in daemon.reaches("fault").reason and until(robot.stopped)
+    assert until(robot.stopped, timeout_s=1) and "process ended" in daemon.reaches("fault").reason
     daemon.ctl("start")
     until(robot.moving)
 

@@ -84,7 +84,7 @@ class NumberedBody:
 
 
 class ScriptedWorker:
-    """A source's options say what it reads, how it drives, and how likely a step is to be slow or fail."""
+    """A source's options say what it reads, how it drives, how likely a step is to be slow or fail, and its `ill`."""
 
     def __init__(self, draw, on_death):
         self._draw, self._on_death, self._options, self.alive = draw, on_death, {}, True
@@ -101,6 +101,13 @@ class ScriptedWorker:
             result.wheels = options.get("wheels", (40, 40))
             if self._draw.random() < options.get("flaky", 0):
                 result.error, delay_s = self._draw.choice([("it raised.", 0.001), (None, 0.15), (None, 0.08)])
+            if options.get("ill"):
+                options.setdefault("ill_since", loop.time())
+            if options.get("ill") == "hangs":
+                loop.call_later(timeout_s, self._on_death, self, "it gave no answer.")
+                return future
+            if options.get("ill"):
+                result.error, delay_s = {"raises": ("it raised.", 0.001), "late": (None, 0.09)}[options["ill"]]
         loop.call_later(delay_s, lambda: future.done() or future.set_result(result))
         return future
 
@@ -114,7 +121,8 @@ class VirtualGuardian:
     def __init__(self, bench, heard):
         self._bench, self._heard, self._timer, self._plug = bench, heard, None, None
         self.logic, self.frozen, self.born = Guardian(self, self._tell), False, bench.loop.time()
-        bench.guardians.append(self)
+        if not bench.frozen:
+            bench.guardians.append(self)
 
     def _tell(self, message):
         self._bench.loop.call_soon(lambda: self._heard and not self._bench.frozen and self._heard(message))
@@ -132,7 +140,8 @@ class VirtualGuardian:
             self._do(self.logic.hear, message, port)
 
     def kill(self):
-        self._heard, self.frozen = None, True
+        if not self._bench.frozen:
+            self._heard, self.frozen = None, True
 
     def die(self):
         self.frozen = True
@@ -187,7 +196,7 @@ class Bench:
         self._babbling, self.awake = 0.0, []
         self.guardians, self.reopened, self.plug = [], [], 0
         self.frozen = False
-        """Nothing that the loop says reaches the guardian or the robot."""
+        """Nothing that the loop does reaches the guardian or the robot."""
         self.stopped_at = None
         """When the wheels last came to rest."""
         self.loop.set_exception_handler(lambda _, context: self.violations.append(str(context)))
