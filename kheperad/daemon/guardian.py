@@ -112,7 +112,9 @@ class Guardian:
         if self.orphaned:
             self.done = now >= self._give_up or not self._send_stop(now)
             return
-        self._send_stop(now)  # its replies are left to the loop, which may wake up again
+        # A loop that speaks is sending stops of its own, and would take the replies to ours for the replies to those.
+        if not self._fired or now - self._loop_heard >= REPEAT_S:
+            self._send_stop(now)  # its replies are left to the loop, which may wake up again
         if not self._fired:
             self._fired = True
             self._tell(FIRED)

@@ -1,5 +1,6 @@
 """Whatever happens to the host's processes, the robot stops. benchmarks/stops.py measures how soon."""
 
+import fcntl
 import os
 import signal
 import subprocess
@@ -82,47 +83,50 @@ def leave_driving(robot):
     until(robot.moving)
 
 
-@pytest.mark.realtime
 def test_a_robot_found_driving_is_stopped_before_anything_else(rig):
-    leave_driving(robot := rig.robot())
-    rig.daemon(robot)
+    leave_driving(robot := rig.robot("--lockstep"))
+    rig.daemon(robot, "--free-run")
     assert robot.requests()[2:4] == ["D,5D,0,0", "D,0,0"] and robot.stopped()
 
 
-@pytest.mark.realtime
 def test_stop_motors_only_stops(rig):
-    leave_driving(robot := rig.robot())
+    leave_driving(robot := rig.robot("--lockstep"))
     rig.run("kheperad", "--port", robot.port, "--stop-motors")
     assert until(robot.stopped) and set(robot.requests()[3:]) <= {"D,0,0", "E", "N", "O"}
 
 
-@pytest.mark.realtime
 def test_a_second_daemon_names_the_holder_and_disturbs_nothing(rig):
-    robot, daemon = rig.pair()
+    robot, daemon = rig.pair("--lockstep")
     daemon.drive(robot)
-    for port, socket in ((robot.port, "other.sock"), (robot.port.resolve(), "other.sock"), ("sim://", daemon.socket)):
+    for port, socket in (
+        (robot.port, "other.sock"),
+        (robot.port.resolve(), "other.sock"),
+        ("sim://?lockstep", daemon.socket),
+    ):
         assert (
             f"process {daemon.process.pid}" in rig.run("kheperad", "--port", port, "--socket", socket, ok=False).stderr
         )
     assert daemon.status().state == "running" and robot.moving()
 
 
-@pytest.mark.realtime
 def test_a_missing_port_is_one_message_and_the_daemon_connects_when_it_appears(rig):
-    daemon = rig.daemon(rig.folder / "robot", wait=False)
+    daemon = rig.daemon(rig.folder / "robot", "--free-run", wait=False)
     status = daemon.status()
     assert status.state == "disconnected" and "no such device" in status.reason and status.reading_age_s is None
-    rig.robot()
+    rig.robot("--lockstep")
     daemon.reaches("idle")
     assert daemon.log.read_text().count('"no robot"') == 1
 
 
-@pytest.mark.realtime
 @pytest.mark.parametrize("sink", ["a pipe that nobody reads", "a full disk"])
 def test_logs_that_cannot_be_written_are_counted_and_the_loop_goes_on(rig, sink):
     robot = rig.robot("--lockstep")
     with Path("/dev/full").open("wb") as full:
-        daemon = rig.daemon(robot, recordings_mb=0, popen={"stderr": full if "disk" in sink else subprocess.PIPE})
+        daemon = rig.daemon(
+            robot, "--free-run", recordings_mb=0, popen={"stderr": full if "disk" in sink else subprocess.PIPE}
+        )
+    if daemon.process.stderr:
+        fcntl.fcntl(daemon.process.stderr, fcntl.F_SETPIPE_SZ, 4096)
     client = daemon.client()
     until(lambda: client.estop().dropped["log_lines"], pause_s=0, timeout_s=150)
     client.clear()
@@ -131,20 +135,18 @@ def test_logs_that_cannot_be_written_are_counted_and_the_loop_goes_on(rig, sink)
     assert daemon.metric("kheperad_dropped_total", what="log_lines") > 0
 
 
-@pytest.mark.realtime
 def test_with_no_room_on_the_disk_estop_still_stops_and_the_loss_is_reported(rig):
-    robot = rig.robot()
+    robot = rig.robot("--lockstep")
     full = [system_program("prlimit"), "--fsize=0"]
-    daemon = rig.daemon(robot, prefix=full, popen={"stderr": subprocess.DEVNULL})
+    daemon = rig.daemon(robot, "--free-run", prefix=full, popen={"stderr": subprocess.DEVNULL})
     daemon.drive(robot)
     assert "may not outlast a restart" in daemon.ctl("estop", ok=False).stderr and until(robot.stopped)
     status = until(lambda: (status := daemon.status()).dropped["recordings"] and status)
     assert (status.state, status.dropped["state"]) == ("estopped", 1)
 
 
-@pytest.mark.realtime
 def test_a_device_number_that_an_unplugged_robot_gave_up_is_free_for_another_daemon(rig):
-    robot, daemon = rig.pair()
+    robot, daemon = rig.pair("--lockstep")
     robot.inject("unplug 600")
     daemon.reaches("disconnected")
-    assert rig.pair(name="second")[1].status().state == "idle"
+    assert rig.pair("--lockstep", name="second")[1].status().state == "idle"

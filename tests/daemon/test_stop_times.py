@@ -123,8 +123,8 @@ STOPS = {
     "the host's sleep": (suspend, {"then": State.FAULT}, 4, 100),
     "a killed loop": (kill, {}, 4, 300),
     "a frozen loop": (freeze, {}, 151, 300),
-    "a controller that raises": (controller("raises"), {"then": State.FAULT}, 3, 300),
-    "a controller that hangs": (controller("hangs"), {"then": State.FAULT}, 202, 300),
+    "a controller that raises": (controller("raises"), {"then": State.FAULT}, 5, 300),
+    "a controller that hangs": (controller("hangs"), {"then": State.FAULT}, 203, 300),
     "a controller that is late": (controller("late"), {"then": State.FAULT}, 280, 500),
     "an evaluating client that dies": (client_dies, {"start": evaluated, "then": State.IDLE}, 6, 300),
     "a stepping client that falls silent": (nothing, BETWEEN_TICKS | {"then": State.IDLE}, 252, 300),
@@ -159,7 +159,7 @@ def test_the_guardian_stops_a_robot_that_comes_back_after_the_loop_has_gone(end)
         await end(bench)
         return bench.loop.time() + 1
 
-    assert worst_ms(strike, wait_s=1.5, phases_s=PHASES_S[::4]) == {kill: 0, freeze: 0}[end]
+    assert worst_ms(strike, wait_s=1.5, phases_s=PHASES_S[::4]) == {kill: 2, freeze: 51}[end]
 
 
 def test_the_guardian_tries_ten_times_a_second_for_an_hour():
@@ -200,6 +200,22 @@ def test_the_guardian_of_a_robot_at_rest_does_not_stay_behind():
         assert bench.guardians[-1].logic.done
 
     while_driving(test)
+
+
+def test_the_guardian_repeats_its_stop_for_a_frozen_loop_and_leaves_the_line_to_one_that_is_stopping_the_robot():
+    async def lost_once(bench):
+        bench.order("ignore D,0,0")
+        await freeze(bench)
+
+    async def silent_robot(bench):
+        written, receive = [], bench.wire.receive
+        bench.wire.receive = lambda data, now: (written.append(data), receive(data, now))
+        bench.order("silence 600")
+        await asyncio.sleep(5)
+        assert written.count(b"\nD,0,0\n") == 1 and written.count(b"D,0,0\n") > 10
+
+    assert worst_ms(lost_once) == 251
+    while_driving(silent_robot)
 
 
 def test_the_guardian_closes_a_half_sent_command_first():
