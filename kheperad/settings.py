@@ -3,6 +3,7 @@
 import math
 import re
 import tomllib
+import unicodedata
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
@@ -43,11 +44,19 @@ def read_toml(path: Path) -> dict[str, Any]:
     except RecursionError as error:
         raise KheperaError(f"{path}: nested too deeply.") from error
     except tomllib.TOMLDecodeError as error:
-        hint = "Text needs straight quotes, and decimals a point."
-        raise KheperaError(f"{path}: not valid TOML: {error}. {hint}") from error
+        raise KheperaError(f"{path}: not valid TOML: {error}. {_syntax_hint(text, str(error))}") from error
     except ValueError as error:  # tomllib lets this one through, and without a place
         line = next((n for n, words in enumerate(text.split("\n"), 1) if _LONG_INTEGER.search(words)), 1)
         raise KheperaError(f"{path}, line {line}: a number has far too many digits.") from error
+
+
+def _syntax_hint(text: str, complaint: str) -> str:
+    """A pasted no-break space or curly quote looks right on the screen, so it is named."""
+    if place := re.search(r"line (\d+), column (\d+)", complaint):
+        found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
+        if not found.isascii():
+            return f"There is a {unicodedata.name(found, ascii(found)).lower()}: type the plain character."
+    return "Text needs straight quotes, and decimals a point."
 
 
 def _checked(value: T, where: str, path: str = "", depth: int = 0) -> T:

@@ -19,6 +19,7 @@ DIGITS = "7" * 5000
         ("[search]\nelite = DIGITS", "line 2: a number has far too many digits"),
         ("[search]\nelite = 0xDIGITS", "`search.elite` has far too many digits"),
         ("[controller]\ndelay = [77777777777777777777777]", r"`controller.delay\[0\]` has far too many digits"),
+        ("[search]\nelite =\u00a01", "line 2, column 8.*no-break space"),
         pytest.param("a." * 2000 + "a = 1", "nested too deeply", id="deep"),
     ],
 )
