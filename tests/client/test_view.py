@@ -97,10 +97,9 @@ def test_stop_works_with_many_tabs_open_and_says_when_it_gets_no_answer(rig):
         assert until(robot.stopped)
 
 
-@pytest.mark.realtime
 @pytest.mark.parametrize("method", ["GET", "POST"])
 def test_other_pages_and_other_users_are_refused(rig, method):
-    robot, daemon = rig.pair()
+    robot, daemon = rig.pair("--lockstep")
     daemon.drive(robot)
     url = urllib.parse.urlsplit(view(rig, daemon)[1])
     path, own = url.path + {"GET": "events", "POST": "stop"}[method], {"Origin": f"http://{url.netloc}"}

@@ -1,15 +1,12 @@
 import os
 import pty
 
-import pytest
-
 from kheperad.api import Source
 from tests.rig import ROOT, until
 
 
-@pytest.mark.realtime
 def test_on_a_terminal_it_is_a_dashboard_in_which_a_name_stays_text(rig):
-    robot, daemon = rig.pair()
+    robot, daemon = rig.pair("--lockstep")
     daemon.drive(robot, Source("[red]\x1b[2Jx", (ROOT / "examples/kv/avoid.net").read_bytes()))
     screen, terminal = pty.openpty()
     for end in (screen, terminal):

@@ -2,13 +2,14 @@ import csv
 import json
 import subprocess
 
+import msgspec
 import pytest
 from mcap.reader import make_reader
 
 from kheperad.api import Source
 from kheperad.client import read_source
 from kheperad.errors import KheperaError
-from kheperad.recording.files import Recording
+from kheperad.recording.files import Recording, recording_to
 from kheperad.recording.replay import replay
 from tests.rig import ROOT, Rig, scripted, until
 
@@ -20,15 +21,24 @@ NOISY_NET = b"n\n2\nL 0 1\nL 1 2\nN 0,0 N 2\nN 0,0 n\nN 1,0 M L\nN 1,1 M R\nW 0,
 @pytest.fixture(scope="module")
 def recorded():
     """Begun in mid-run, so that a replay has to restore the network's state."""
-    with Rig() as rig:
-        robot, daemon = rig.pair("--set", "arena.width_mm=120", "--set", "arena.height_mm=120")
+    with Rig(marks=()) as rig:
+        robot, daemon = rig.pair("--lockstep", "--set", "arena.width_mm=120", "--set", "arena.height_mm=120", stall_s=0)
         daemon.drive(robot, Source(NAME, GENOME.read_bytes()))
         daemon.ctl("record", "r.mcap", "--seconds", 6, "--csv", "r.csv")
         daemon.process.terminate()
         yield rig.folder / "r.mcap"
 
 
-@pytest.mark.realtime
+@pytest.fixture
+def paced(tmp_path, recorded):
+    """The same frames at the times of a real robot, so in a chunk for each second."""
+    with recording_to(tmp_path / "paced.mcap") as recorder:
+        for frame in Recording(recorded).frames():
+            frame.time = 1.8e9 + frame.tick / 10
+            recorder.add(msgspec.json.encode(frame))
+    return tmp_path / "paced.mcap"
+
+
 def test_the_mcap_library_reads_it(recorded):
     with recorded.open("rb") as file:
         messages = list(make_reader(file, validate_crcs=True).iter_messages())
@@ -36,7 +46,6 @@ def test_the_mcap_library_reads_it(recorded):
     assert ticks == list(range(ticks[0], ticks[0] + 60)) and json.loads(messages[0][0].data)["type"] == "object"
 
 
-@pytest.mark.realtime
 def test_the_csv_has_each_tick_and_a_name_stays_text(recorded):
     with recorded.with_suffix(".csv").open(newline="") as file:
         rows = list(csv.DictReader(file))
@@ -47,7 +56,6 @@ def test_the_csv_has_each_tick_and_a_name_stays_text(recorded):
     assert [float(row["command_left_mm_s"]) for row in rows] == [frame.command_mm_s[0] for frame in frames]
 
 
-@pytest.mark.realtime
 def test_the_same_controller_gives_the_same_commands_and_another_shows_where_it_differs(rig, recorded):
     for same in ([], [GENOME]):
         result = rig.json("kheperactl", "replay", recorded, *same)
@@ -63,10 +71,9 @@ def test_the_same_controller_gives_the_same_commands_and_another_shows_where_it_
     )
 
 
-@pytest.mark.realtime
-def test_any_cut_or_damage_yields_only_true_frames_and_says_so(tmp_path, recorded):
-    data, whole = recorded.read_bytes(), list(Recording(recorded).frames())
-    with recorded.open("rb") as file:
+def test_any_cut_or_damage_yields_only_true_frames_and_says_so(tmp_path, paced):
+    data, whole = paced.read_bytes(), list(Recording(paced).frames())
+    with paced.open("rb") as file:
         counts, chunk_types = [], [index.chunk_start_offset for index in make_reader(file).get_summary().chunk_indexes]
     for at in [*range(200, len(data), 53), *chunk_types]:
         for broken in (data[:at], data[:at] + bytes([data[at] ^ 0x10]) + data[at + 1 :]):
@@ -111,6 +118,7 @@ def test_a_recording_outlasts_a_restart_and_its_csv_names_pixels_and_probes(rig)
     until(lambda: any("probes" in frame.telemetry for frame in Recording(rig.folder / "r.mcap").frames()), pause_s=0.2)
     recorder.terminate()
     assert recorder.wait() == 0
+    assert any("was restarted" in line or "lost" in line for line in recorder.stderr)
     with (rig.folder / "r.csv").open(newline="") as file:
         rows = list(csv.DictReader(file))
     seen = [exchange["reply"].split(",")[3] for exchange in robot.exchanges if exchange["request"] == "T,2,Q,13"]
@@ -118,9 +126,8 @@ def test_a_recording_outlasts_a_restart_and_its_csv_names_pixels_and_probes(rig)
     assert not rows[0]["probe_1,0_output"] and any(row["probe_1,0_output"] for row in rows)
 
 
-@pytest.mark.realtime
 def test_a_fault_saves_what_led_up_to_it_within_the_quota(rig):
-    robot, daemon = rig.pair(recordings_mb=0.1)
+    robot, daemon = rig.pair("--lockstep", recordings_mb=0.1)
     (faults := daemon.state_dir / "faults").mkdir()
     for name, size in (
         ("20200101T000000Z-fault.mcap", 60_000),
@@ -137,10 +144,9 @@ def test_a_fault_saves_what_led_up_to_it_within_the_quota(rig):
     assert result["steps"] == 7 and "ZeroDivisionError" in result["failure"]
 
 
-@pytest.mark.realtime
-def test_a_zeroed_block_loses_only_the_chunks_that_it_touches(tmp_path, recorded):
-    data, whole = recorded.read_bytes(), list(Recording(recorded).frames())
-    with recorded.open("rb") as file:
+def test_a_zeroed_block_loses_only_the_chunks_that_it_touches(tmp_path, paced):
+    data, whole = paced.read_bytes(), list(Recording(paced).frames())
+    with paced.open("rb") as file:
         chunks = make_reader(file).get_summary().chunk_indexes
     for start in range(0, len(data) - 4096, 512):
         (tmp_path / "b.mcap").write_bytes(data[:start] + bytes(4096) + data[start + 4096 :])
