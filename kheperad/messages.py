@@ -145,6 +145,9 @@ class Evaluate(Request, frozen=True):
 class Watch(Request, frozen=True):
     """Answered with the status. From then on each tick comes as a `frame` notification."""
 
+    recording: bool = False
+    """Late frames are still wanted, so far more are kept for a watcher that is held up."""
+
 
 class Timing(Struct, frozen=True):
     """Over the last 600 ticks."""

@@ -30,8 +30,8 @@ class Client(calls.Methods):
     def watch(self) -> Iterator[Frame]:
         return map(msgspec.json.Decoder(Frame).decode, self.watch_json())
 
-    def watch_json(self) -> Iterator[bytes]:
-        self.call(Watch(), Status)
+    def watch_json(self, recording: bool = False) -> Iterator[bytes]:
+        self.call(Watch(recording), Status)
         for incoming in self.incoming():
             if incoming.method == "frame":
                 yield bytes(incoming.params)

@@ -36,7 +36,7 @@ def _frames(socket: Path, give_up: float) -> Iterator[bytes | str]:
         heard = False
         try:
             with Client(socket) as client:
-                for frame in client.watch_json():
+                for frame in client.watch_json(recording=True):
                     if attempt and time.monotonic() > give_up:  # after a gap, a count of frames is no measure of time
                         return
                     heard = True

@@ -42,6 +42,8 @@ MAX_HELD_BYTES = 4 * MAX_MESSAGE_BYTES
 """Of requests that are incomplete or in progress, over all connections."""
 MAX_BACKLOG_BYTES = 256 * 2**10
 """A watcher this far behind loses frames, and a client this far behind is not listened to."""
+RECORDERS_BACKLOG_BYTES = 8 * 2**20
+"""Watchers that record share this much more."""
 REQUEST_PAUSE_S = 0.001
 HANGUP_POLL_S = 0.05
 FROZEN_POLL_S = 0.1
@@ -54,7 +56,7 @@ class Session:
         self._daemon = server.daemon
         self._buffer = bytearray()
         self.requests: dict[asyncio.Task[None], int] = {}
-        self.watching = False
+        self.watching = self.recording = False
         self._work = Work(secrets.token_hex(8), clock.now())
         self._silent_polls = 0
 
@@ -112,6 +114,7 @@ class Session:
             if crowded:
                 raise Refused("busy", f"a connection may have {MAX_OPEN_REQUESTS} requests open.")
             if isinstance(request, Watch):
+                self.recording = request.recording
                 return await self._watch()
             if isinstance(request, Clear):
                 self._work = Work(self._work.name, clock.now())
@@ -195,9 +198,10 @@ class ControlServer:
         if not self.daemon.loop.audience.watchers:
             return
         message = rpc.notification("frame", frame)
+        share = RECORDERS_BACKLOG_BYTES // max(1, sum(session.recording for session in self._sessions))
         for session in self._sessions:
             if session.watching and not session.writer.is_closing():
-                if session.backlog > MAX_BACKLOG_BYTES:
+                if session.backlog > MAX_BACKLOG_BYTES + share * session.recording:
                     self.daemon.tally.dropped["frames"] += 1
                 else:
                     session.writer.write(message)
