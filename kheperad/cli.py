@@ -26,8 +26,8 @@ class Parser(argparse.ArgumentParser):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self._commands: Any = None
-        self.register("type", int, _bounded(int))  # type: ignore[arg-type]
-        self.register("type", float, _bounded(float))  # type: ignore[arg-type]
+        self.register("type", int, _bounded(int))
+        self.register("type", float, _bounded(float))
         self.add_argument("--version", action="version", version=f"{self.prog.split()[0]} {__version__}")
         self.add_argument("--json", action="store_true", default=argparse.SUPPRESS, help="print one JSON document")
 
