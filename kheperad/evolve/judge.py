@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from kheperad import clock
 from kheperad.errors import KheperaError
 from kheperad.evolve.experiment import Experiment
 from kheperad.evolve.genetic import Genomes
 from kheperad.evolve.progress import PrintedProgress
-from kheperad.evolve.scoring import Result, Round, Scorer
+from kheperad.evolve.scoring import Fleet, NoRobotLeft, Result, Round, Scorer
 from kheperad.files import write_whole
 from kheperad.fitness import Fitness
 
@@ -20,18 +21,17 @@ from kheperad.fitness import Fitness
 def make_scorer(
     experiment: Experiment,
     seed: int,
-    sockets: Sequence[str],
-    model: str | None,
+    fleet: Fleet,
     fitness: Fitness | None,
     jobs: int | None,
     say: Callable[[str], None],
 ) -> Scorer:
-    if sockets and jobs:
+    if fleet.sockets and jobs:
         raise KheperaError("jobs are cores to simulate on, and would change nothing on robots. Leave them out.")
-    if sockets:
+    if fleet.sockets:
         from kheperad.evolve.on_robots import RobotScorer
 
-        return RobotScorer(experiment, seed, sockets, model, fitness, say)
+        return RobotScorer(experiment, seed, fleet, fitness, say)
     from kheperad.evolve.in_simulation import SimulatedScorer
 
     return SimulatedScorer(experiment, seed, fitness, jobs or len(os.sched_getaffinity(0)))
@@ -49,12 +49,13 @@ class Judge:
         fitness: Fitness | None = None,
         jobs: int | None = None,
     ) -> None:
+        began = clock.now()
         if paths := list(map(str, sockets)):
             from kheperad.evolve.on_robots import fitted_to_robots
 
             experiment = fitted_to_robots(experiment, paths)
         self._experiment, self._encoding, model = experiment, experiment.encoding(), experiment.described_robot().model
-        self._scorer = make_scorer(experiment, seed, paths, model, fitness, jobs, PrintedProgress().note)
+        self._scorer = make_scorer(experiment, seed, Fleet(paths, model, began), fitness, jobs, PrintedProgress().note)
         self._rounds = 0
         self.bits, self.genes = self._encoding.bits, self._encoding.genes
         self.robot_s = 0.0
@@ -78,7 +79,10 @@ class Judge:
                 self.robot_s += result.robot_s
 
         round_ = Round(self._rounds, "search", epochs or trial.epochs, trial.seconds)
-        self._scorer.score(round_, checked, range(len(checked)), deliver)
+        try:
+            self._scorer.score(round_, checked, range(len(checked)), deliver)
+        except NoRobotLeft as error:
+            raise KheperaError(f"{error} To go on, make a new Judge.") from error
         return fitness
 
     def save(self, genome: ArrayLike, path: str | Path) -> None:

@@ -5,7 +5,7 @@ import contextlib
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from kheperad import cli, evolve, registry
+from kheperad import cli, clock, evolve, registry
 from kheperad.errors import KheperaError
 from kheperad.settings import assignments, choices, merged
 
@@ -56,12 +56,13 @@ def run(args: argparse.Namespace) -> None:
             reference=registry.read_source(args.reference, args.preset) if args.reference else None,
             jobs=args.jobs,
             progress=progress,
+            began=clock.STARTED,
         )
     show_summary(args, summary)
 
 
 def resume(args: argparse.Namespace) -> None:
-    options = {"generations": args.generations, "sockets": args.socket, "jobs": args.jobs}
+    options = {"generations": args.generations, "sockets": args.socket, "jobs": args.jobs, "began": clock.STARTED}
     with progress_of(args) as progress:
         show_summary(args, evolve.resume(args.out, progress=progress, **options))
 

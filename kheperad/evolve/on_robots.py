@@ -10,19 +10,21 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from kheperad import registry
+from kheperad import clock, registry
 from kheperad.api import Robot
-from kheperad.client import AsyncClient, Client, Evaluation, Refused, Source
+from kheperad.client import AsyncClient, Client, Evaluation, Refused, Source, State
 from kheperad.errors import KheperaError
 from kheperad.evolve.experiment import Experiment
 from kheperad.evolve.genetic import Genomes, as_text
-from kheperad.evolve.scoring import Deliver, NoRobotLeft, Result, Round
+from kheperad.evolve.scoring import Deliver, Fleet, NoRobotLeft, Result, Round
 from kheperad.fitness import Fitness, normalised
 from kheperad.messages import MAX_TRACED_CYCLES
 from kheperad.settings import convert, merged
 from kheperad.sim.conditions import Hardware, Stream, Trial, stream
 
 RETRY_S = 0.5
+LONGEST_WAIT_S = 60.0
+MOST_TRIES = 5
 
 
 def _misfit(robot: Robot, trial: Trial, model: str | None) -> str | None:
@@ -82,10 +84,11 @@ def _run_to_end(work: Coroutine[None, None, None]) -> None:
 
 
 class _Robot:
-    def __init__(self, socket: str) -> None:
-        self.socket, self.client = socket, AsyncClient(socket)
+    def __init__(self, socket: str, began: float) -> None:
+        self.socket, self.client = socket, AsyncClient(socket, began)
         self.operator_mark: str | None = None
-        self.trouble = ""
+        self.lost_at: float | None = None
+        self.trouble, self.failures = "", 0
 
 
 class RobotScorer:
@@ -93,16 +96,15 @@ class RobotScorer:
         self,
         experiment: Experiment,
         seed: int,
-        sockets: Sequence[str],
-        model: str | None,
+        fleet: Fleet,
         fitness: Fitness | None = None,
         say: Callable[[str], None] = lambda text: None,
     ) -> None:
         self._trial, self._seed, self._fitness, self._say = experiment.trial, seed, fitness, say
         if fitness and self._trial.cycles(self._trial.seconds) > MAX_TRACED_CYCLES:
             raise KheperaError(f"on a robot, an epoch with your own fitness is limited to {MAX_TRACED_CYCLES} cycles.")
-        self._encoding, self._model = experiment.encoding(), model
-        self._robots = [_Robot(socket) for socket in sockets]
+        self._encoding, self._model = experiment.encoding(), fleet.model
+        self._robots = [_Robot(socket, fleet.began) for socket in fleet.sockets]
 
     def score(self, round_: Round, genomes: Genomes, wanted: Sequence[int], deliver: Deliver) -> None:
         """In shuffled order, so that drift in the robot or the light favours no part of the population."""
@@ -115,15 +117,18 @@ class RobotScorer:
 
         async def work(robot: _Robot) -> None:
             while unscored:
-                if not waiting:  # another robot has the last ones, and may yet drop out
-                    await asyncio.sleep(RETRY_S)
-                    continue
-                row = waiting.popleft()
+                row = None
                 try:
+                    await self._await_return(robot)
+                    if not waiting:  # another robot has the last ones, and may yet drop out
+                        await asyncio.sleep(RETRY_S)
+                        continue
+                    row = waiting.popleft()
                     result = await self._score_one(robot, round_, row, genomes[row : row + 1], seeds[row])
                 except Refused as error:
-                    waiting.appendleft(row)
-                    if not await self._recover(robot, error):
+                    if row is not None:
+                        waiting.appendleft(row)
+                    if not self._may_try_again(robot, error):
                         return
                 else:
                     deliver([result])
@@ -138,19 +143,38 @@ class RobotScorer:
 
         _run_to_end(share_out())
 
-    async def _recover(self, robot: _Robot, error: Refused) -> bool:
-        """Whether to try this robot again. One that an operator has stopped is never moved again."""
-        if not error.retry:
-            self._robots.remove(robot)
-            if not self._robots:
-                raise NoRobotLeft(f"{robot.socket}: {error}") from error
-            self._say(f"{robot.socket}: {error} The run goes on without it.")
-            return False
-        if str(error) != robot.trouble:
-            self._say(f"{robot.socket}: waiting, since {error}")
-        robot.trouble = str(error)
-        await asyncio.sleep(RETRY_S)
-        return True
+    async def _await_return(self, robot: _Robot) -> None:
+        """After a long wait, someone may have picked it up, or put it on a table."""
+        while robot.lost_at is not None:
+            await asyncio.sleep(robot.lost_at + RETRY_S - clock.now())
+            try:
+                status = await robot.client.status()
+                back = status.connected and status.state is not State.EVALUATING
+            except Refused as error:
+                if not error.accident:
+                    raise
+                back = False
+            if clock.now() - robot.lost_at >= LONGEST_WAIT_S:
+                raise Refused("absent", f"it was not back within {LONGEST_WAIT_S:g} s, after: {robot.trouble}")
+            if back:
+                robot.lost_at = None
+            else:
+                await asyncio.sleep(RETRY_S)
+
+    def _may_try_again(self, robot: _Robot, error: Refused) -> bool:
+        """Only after a fault that nobody caused. Otherwise this robot is never moved again."""
+        robot.failures += 1
+        if error.accident and robot.failures < MOST_TRIES:
+            robot.lost_at, robot.trouble = clock.now(), str(error)
+            self._say(f"{robot.socket}: waiting up to {LONGEST_WAIT_S:g} s, since {error}")
+            return True
+        tries = f"{MOST_TRIES} tries in a row failed, the last since " if error.accident else ""
+        cause = f"{robot.socket}: {tries}{error}"
+        self._robots.remove(robot)
+        if not self._robots:
+            raise NoRobotLeft(cause) from error
+        self._say(f"{cause} The run goes on without it.")
+        return False
 
     async def _score_one(self, robot: _Robot, round_: Round, row: int, genome: Genomes, seed: int) -> Result:
         status = await robot.client.status()  # each time, since a daemon may come back with another config
@@ -175,7 +199,7 @@ class RobotScorer:
             )
             for first in range(0, round_.epochs, at_once)
         ]
-        robot.trouble = ""
+        robot.failures = 0
         return Result(
             round_.generation,
             round_.purpose,

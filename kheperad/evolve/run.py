@@ -6,6 +6,7 @@ Resuming is running again: rounds that are in the journal are read back instead 
 import contextlib
 import csv
 import secrets
+import shlex
 from collections import deque
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,7 +17,7 @@ import numpy as np
 from msgspec.structs import astuple, replace
 from numpy.typing import NDArray
 
-from kheperad import __version__, fingerprint
+from kheperad import __version__, clock, fingerprint
 from kheperad.api import Source
 from kheperad.errors import KheperaError
 from kheperad.evolve import saver
@@ -27,7 +28,7 @@ from kheperad.evolve.journal import Journal
 from kheperad.evolve.judge import make_scorer
 from kheperad.evolve.optimisers import OPTIMISERS
 from kheperad.evolve.progress import Generation, Progress
-from kheperad.evolve.scoring import NoRobotLeft, Result, Round
+from kheperad.evolve.scoring import Fleet, NoRobotLeft, Result, Round
 from kheperad.files import write_whole
 from kheperad.fitness import FITNESS, Fitness
 
@@ -44,8 +45,13 @@ def evolve(
     reference: Source | None = None,
     jobs: int | None = None,
     progress: Progress | None = None,
+    began: float | None = None,
 ) -> Summary:
-    """Simulates, unless given the control sockets of daemons. `fitness` replaces the experiment's."""
+    """Simulates, unless given the control sockets of daemons. `fitness` replaces the experiment's.
+
+    A robot that anyone stops after `began`, on `kheperad.clock` and by default now, is not moved.
+    """
+    began = clock.now() if began is None else began
     directory, progress = RunDirectory(out), progress or Progress()
     directory.refuse_if_occupied()
     if sockets:
@@ -66,7 +72,7 @@ def evolve(
         reference=as_text(encoding.genome(reference)[None])[0] if reference else None,
         model=experiment.described_robot().model if sockets else None,
     )
-    run = _Run(directory, settings, fitness, jobs, progress)
+    run = _Run(directory, settings, fitness, jobs, progress, began)
     directory.path.mkdir(parents=True, exist_ok=True)
     with directory.locked():
         directory.refuse_if_occupied()
@@ -81,8 +87,10 @@ def resume(
     fitness: Fitness | None = None,
     jobs: int | None = None,
     progress: Progress | None = None,
+    began: float | None = None,
 ) -> Summary:
     """Also makes a run longer, or moves it to other robots."""
+    began = clock.now() if began is None else began
     directory, progress = RunDirectory(out), progress or Progress()
     settings = directory.settings()
     settings.refuse_another(fitness, out)
@@ -94,7 +102,7 @@ def resume(
         settings, generations=generations or settings.generations, sockets=_absolute(sockets) or settings.sockets
     )
     with directory.locked():
-        return _Run(directory, settings, fitness, jobs, progress).finish()
+        return _Run(directory, settings, fitness, jobs, progress, began).finish()
 
 
 def _absolute(sockets: Sequence[str | Path]) -> list[str]:
@@ -111,7 +119,13 @@ def _inherited(earlier: RunDirectory, experiment: Experiment) -> list[str]:
 
 class _Run:
     def __init__(
-        self, directory: RunDirectory, settings: Settings, fitness: Fitness | None, jobs: int | None, progress: Progress
+        self,
+        directory: RunDirectory,
+        settings: Settings,
+        fitness: Fitness | None,
+        jobs: int | None,
+        progress: Progress,
+        began: float,
     ) -> None:
         """Checks all that it can, and writes nothing."""
         self._directory, self._settings, self._progress = directory, settings, progress
@@ -121,9 +135,8 @@ class _Run:
         self._retest_epochs = self._search.retest_epochs or (6 if settings.sockets else 32)
         first = from_text(settings.first_population) if settings.first_population else None
         self._optimiser = OPTIMISERS[self._search.algorithm](self._search, self._encoding, settings.seed, first)
-        self._scorer = make_scorer(
-            self._experiment, settings.seed, settings.sockets, settings.model, fitness, jobs, progress.note
-        )
+        fleet = Fleet(settings.sockets, settings.model, began)
+        self._scorer = make_scorer(self._experiment, settings.seed, fleet, fitness, jobs, progress.note)
         self._settings = replace(settings, fitness_fingerprint=fingerprint.of_values(fitness) if fitness else None)
         self._bar = saver.give_up_below((fitness or FITNESS[self._experiment.trial.fitness])(0.0, 0.0, 0.0))
         self._robot_s = 0.0
@@ -223,7 +236,9 @@ class _Run:
             try:
                 self._scorer.score(round_, genomes, wanted, deliver)
             except NoRobotLeft as error:
-                raise KheperaError(f"{error} `khepera-evolve resume` goes on from here.") from error
+                path, own = str(self._directory.path), self._settings.fitness_function
+                how = f"resume({path!r}, fitness={own})" if own else f"khepera-evolve resume {shlex.quote(path)}"
+                raise KheperaError(f"{error} Once the robot is ready, `{how}` goes on from here.") from error
         ordered = [results[row] for row in rows]
         self._robot_s += sum(result.robot_s for result in ordered)
         return ordered

@@ -17,6 +17,17 @@ class NoRobotLeft(KheperaError):
     """The last one was stopped by an operator, or cannot go on by itself."""
 
 
+@dataclass(frozen=True)
+class Fleet:
+    """The robots that score. With no sockets, the simulator does."""
+
+    sockets: Sequence[str]
+    model: str | None
+    """That they must be, if it is known."""
+    began: float
+    """When a person asked for this work, on `kheperad.clock`. Any stop since then holds against it."""
+
+
 def _key(of: "Round | Result") -> tuple[int, int, int]:
     """Rounds happen in the order of their keys, and each draws its luck from its key."""
     return of.generation, _PURPOSES.index(of.purpose), of.heat

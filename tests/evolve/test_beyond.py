@@ -81,6 +81,7 @@ def test_the_shipped_vision_genome_really_sees():
     assert seeing.fitness > 0.84 and seeing.collisions_per_minute <= 0.5 and blind.fitness < seeing.fitness - 0.1
 
 
+@pytest.mark.system
 def test_the_ask_tell_example_learns_to_avoid_walls(rig):
     assert "robot time" in rig.run(sys.executable, ROOT / "examples/ask_tell.py", 150).stdout
     assert rig.json("khepera-evolve", "test", "cma.bin")["fitness"] > 0.8

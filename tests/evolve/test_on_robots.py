@@ -1,17 +1,20 @@
 import asyncio
 import json
+import os
+import signal
 import subprocess
 
 import pytest
 
 from kheperad.errors import KheperaError
 from kheperad.evolve import Judge, evolve, load_experiment, report, resume
+from tests.evolve.test_beyond import STRAIGHT
 from tests.evolve.test_runs import rows
 from tests.rig import until
 
 TINY = {
     "search": {"population": 8, "generations": 2, "finalists": 2, "retest_epochs": 1},
-    "trial": {"epochs": 1, "seconds": 2},
+    "trial": {"epochs": 1, "seconds": 1},
 }
 LONGER = ["--set=search.population=12", "--set=search.finalists=1", "--set=search.retest_epochs=1", "--generations=2"]
 
@@ -21,10 +24,10 @@ def results(folder):
     return [json.loads(line) for line in journal.read_text().split("\n")[:-1]] if journal.exists() else []
 
 
-def begin(rig, *daemons, flags=()):
+def begin(rig, *daemons):
     sockets = [f"--socket={daemon.socket}" for daemon in daemons]
-    words = "khepera-evolve", "run", "--preset=proximity-explicit", "--out=run", "--set=trial.seconds=10"
-    process = rig.spawn(*words, *LONGER, *flags, *sockets, stderr=subprocess.PIPE, text=True)
+    words = "khepera-evolve", "run", "--preset=proximity-explicit", "--out=run", "--set=trial.seconds=2"
+    process = rig.spawn(*words, *LONGER, *sockets, stderr=subprocess.PIPE, text=True)
     until(lambda: len(results(rig.folder / "run")) >= 2)
     return process
 
@@ -87,9 +90,8 @@ def test_an_operators_stop_ends_the_run_until_it_is_resumed_by_hand(rig, word):
     assert_whole(rig.folder / "run")
 
 
-@pytest.mark.realtime
 def test_the_wrong_camera_is_found_before_anything_is_stored(rig):
-    _, daemon = rig.pair()
+    _, daemon = rig.pair("--lockstep")
     done = rig.run("khepera-evolve", "run", "--preset=raw", "--out=run", "--socket", daemon.socket, ok=False)
     assert "150 degrees" in done.stderr and not (rig.folder / "run").exists()
 
@@ -101,7 +103,11 @@ def test_a_speed_cap_that_would_lower_fitness_is_refused_and_the_experiments_res
     assert "Did you mean" in rig.run(*words, "--set=trial.reset=braitenburg", ok=False).stderr
     with pytest.raises(KheperaError, match="capped at 48 mm/s"):
         Judge(load_experiment("proximity-explicit"), sockets=[daemon.socket])
-    rig.run(*words, *LONGER, "--set=trial.top_speed_mm_s=48", "--set=trial.seconds=0.2", "--set=trial.reset=scripted")
+    changes = {
+        "controller": {"top_speed_mm_s": 48},
+        "trial": {"top_speed_mm_s": 48, "seconds": 0.2, "reset": "scripted"},
+    }
+    Judge(load_experiment("proximity-explicit", changes=changes), sockets=[daemon.socket]).score([0] * 56)
     assert next(exchange["motors"] for exchange in robot.exchanges if any(exchange["motors"])) == [5, -5]
 
 
@@ -109,7 +115,13 @@ def test_a_fleet_shares_a_generation_and_carries_on_when_a_robot_drops_out_and_r
     (_, steady), (robot, flaky) = rig.pair("--lockstep", name="a"), rig.pair("--lockstep", name="b")
     words = "khepera-evolve", "run", "--preset=proximity-explicit", "--out=run", *LONGER, "--generations=9999"
     rig.spawn(
-        *words, "--set=trial.seconds=3", "--socket", steady.socket, "--socket", flaky.socket, stderr=subprocess.DEVNULL
+        *words,
+        "--set=trial.seconds=0.5",
+        "--socket",
+        steady.socket,
+        "--socket",
+        flaky.socket,
+        stderr=subprocess.DEVNULL,
     )
 
     def scored_by(daemon):
@@ -126,15 +138,60 @@ def test_a_fleet_shares_a_generation_and_carries_on_when_a_robot_drops_out_and_r
     assert sorted(found)[:24] == [(g, i) for g in (1, 2) for i in range(12)] and len(set(found)) == len(found)
 
 
-def test_a_run_pauses_for_a_low_battery_and_keeps_its_level(rig):
+def test_a_low_battery_ends_the_run_so_that_a_recharged_robot_does_not_drive_off(rig):
     robot, daemon = rig.pair("--lockstep", "--model=koala", model="koala")
-    process = begin(rig, daemon, flags=["--set=robot.model=koala"])
+    process = begin(rig, daemon)
     robot.inject("battery 250")
-    until(lambda: "the battery is low" in process.stderr.readline())
+    assert process.wait(30) == 1 and "the battery is low" in (said := process.stderr.read())
+    assert "`khepera-evolve resume run`" in said and robot.stopped()
     robot.inject("battery 2000")
-    assert process.wait() == 0
+    rig.run("khepera-evolve", "resume", "run")
     levels = [result["battery"] for result in results(rig.folder / "run")]
     assert levels[0] > 3100 and min(levels) > 1800 and float(rows(rig.folder / "run")[-1]["battery"]) <= 2000
+
+
+def test_a_run_does_not_outlive_ctrl_c_of_its_daemon(rig):
+    robot, daemon = rig.pair("--lockstep")
+    process = begin(rig, daemon)
+    daemon.process.send_signal(signal.SIGINT)
+    daemon.process.wait()
+    since = len(robot.exchanges)
+    rig.daemon(robot, free_run=True)
+    assert process.wait(30) == 1 and "khepera-evolve resume" in process.stderr.read()
+    assert not any(any(exchange["motors"]) for exchange in robot.exchanges[since:])
+
+
+def test_a_stop_holds_against_a_run_that_is_still_starting(rig):
+    robot, daemon = rig.pair("--lockstep")
+    os.mkfifo(slow := rig.folder / "slow.toml")
+    words = "khepera-evolve", "run", slow, "--out=run", "--socket", daemon.socket, *LONGER
+    process = rig.spawn(*words, stderr=subprocess.PIPE, text=True)
+    with slow.open("w") as experiment:  # returns once the command has begun to read it
+        daemon.client().stop()
+        experiment.write('preset = "proximity-explicit"\ntrial.seconds = 0.2')
+    assert process.wait(60) == 1 and "khepera-evolve resume" in process.stderr.read()
+    assert not any(any(exchange["motors"]) for exchange in robot.exchanges)
+
+
+@pytest.mark.parametrize(("signals", "code"), [((signal.SIGSTOP, signal.SIGCONT), 1), ((signal.SIGINT, 0), 130)])
+def test_ctrl_z_and_ctrl_c_stop_the_robot_and_end_the_run(rig, signals, code):
+    """SIGSTOP stands for Ctrl+Z, whose own signal Linux withholds from a process with no shell."""
+    robot, daemon = rig.pair("--lockstep")
+    words = "khepera-evolve", "run", "--preset=proximity-explicit", "--out=run", "--socket", daemon.socket
+    process = rig.spawn(*words, "--set=trial.seconds=3600", "--set=trial.epochs=1000", stderr=subprocess.DEVNULL)
+    daemon.reaches("evaluating")
+    process.send_signal(signals[0])
+    until(lambda: daemon.status().state != "evaluating" and robot.stopped(), timeout_s=5)
+    process.send_signal(signals[1])
+    assert process.wait(30) == code and not results(rig.folder / "run")
+
+
+def test_a_cap_that_only_the_controller_reaches_ends_the_scoring(rig):
+    _, daemon = rig.pair("--lockstep", max_speed_mm_s=100)
+    changes = {"controller": {"top_speed_mm_s": 800}, "trial": {"seconds": 1, "epochs": 1}}
+    judge = Judge(load_experiment("proximity-explicit", changes=changes), sockets=[daemon.socket])
+    with pytest.raises(KheperaError, match="cap"):
+        judge.score(list(map(int, STRAIGHT)))
 
 
 def test_a_run_on_a_koala_is_recorded_as_one_and_goes_on_on_no_other_model(rig):
