@@ -30,12 +30,12 @@ class _Files:
         return pickle.loads(stored[32:]) if hashlib.sha256(stored[32:]).digest() == stored[:32] else None
 
     def save(self, key: Any, compiled: Any) -> None:
-        data = serialize.dumps(compiled)  # type: ignore[no-untyped-call]
+        data = serialize.dumps(compiled)
         with contextlib.suppress(OSError):  # it runs all the same, and a file that is cut short fails its checksum
             self._path(key).write_bytes(hashlib.sha256(data).digest() + data)
 
 
-class KernelCache(caching.FunctionCache):
+class KernelCache(caching.FunctionCache):  # type: ignore[misc]
     def __init__(self, function: Any, folder: Path) -> None:
-        super().__init__(function)  # type: ignore[no-untyped-call]
+        super().__init__(function)
         self._cache_file: Any = _Files(folder, function)

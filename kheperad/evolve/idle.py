@@ -16,7 +16,7 @@ IN_A_TEST = {
 
 def in_a_run(experiment: Experiment, on_robots: bool = False) -> dict[str, str]:
     """Keys or whole tables, each with the reason why it does nothing."""
-    search, idle = experiment.search, {}
+    search, idle = experiment.search, dict[str, str]()
     if search.algorithm == "cma":
         unused = "crossover", "mutation", "elite", *(() if search.saver else ("parents",))
         idle |= {f"search.{name}": 'it is for search.algorithm = "genetic"' for name in unused}

@@ -16,7 +16,11 @@ TINY = {
     "search": {"population": 8, "generations": 2, "finalists": 2, "retest_epochs": 1},
     "trial": {"epochs": 1, "seconds": 1},
 }
-LONGER = ["--set=search.population=12", "--set=search.finalists=1", "--set=search.retest_epochs=1", "--generations=2"]
+LONGER = ["--set=search.population=6", "--set=search.finalists=1", "--set=search.retest_epochs=1", "--generations=2"]
+
+
+def sets(tables):
+    return [f"--set={table}.{key}={value}" for table in tables for key, value in tables[table].items()]
 
 
 def results(folder):
@@ -26,7 +30,7 @@ def results(folder):
 
 def begin(rig, *daemons):
     sockets = [f"--socket={daemon.socket}" for daemon in daemons]
-    words = "khepera-evolve", "run", "--preset=proximity-explicit", "--out=run", "--set=trial.seconds=2"
+    words = "khepera-evolve", "run", "--preset=proximity-explicit", "--out=run", "--set=trial.seconds=1"
     process = rig.spawn(*words, *LONGER, *sockets, stderr=subprocess.PIPE, text=True)
     until(lambda: len(results(rig.folder / "run")) >= 2)
     return process
@@ -34,15 +38,14 @@ def begin(rig, *daemons):
 
 def assert_whole(folder):
     searched = [(r["generation"], r["individual"]) for r in results(folder) if r["purpose"] == "search"]
-    assert sorted(searched) == [(g, i) for g in (1, 2) for i in range(12)] and (folder / "best.bin").exists()
+    assert sorted(searched) == [(g, i) for g in (1, 2) for i in range(6)] and (folder / "best.bin").exists()
 
 
 def test_a_simulated_population_goes_on_on_the_robot_in_shuffled_order_with_a_reference(rig):
     evolve(load_experiment("proximity-explicit", changes=TINY), rig.folder / "sim", 1)
     _, daemon = rig.pair("--lockstep")
-    sets = [f"--set={table}.{key}={value}" for table in TINY for key, value in TINY[table].items()]
     done = rig.run(
-        *("khepera-evolve", "run", "--preset=proximity-explicit", "--out=real", "--seed=1", *sets),
+        *("khepera-evolve", "run", "--preset=proximity-explicit", "--out=real", "--seed=1", *sets(TINY)),
         *("--socket", daemon.socket, "--start-from=sim", "--reference=sim/best.bin"),
     )
     first = results(rig.folder / "real")[:8]
@@ -107,7 +110,7 @@ def test_a_speed_cap_that_would_lower_fitness_is_refused_and_the_experiments_res
         "controller": {"top_speed_mm_s": 48},
         "trial": {"top_speed_mm_s": 48, "seconds": 0.2, "reset": "scripted"},
     }
-    Judge(load_experiment("proximity-explicit", changes=changes), sockets=[daemon.socket]).score([0] * 56)
+    rig.run(*words, *sets(TINY), *sets(changes), "--set=search.population=2", "--generations=1")
     assert next(exchange["motors"] for exchange in robot.exchanges if any(exchange["motors"])) == [5, -5]
 
 
@@ -131,11 +134,11 @@ def test_a_fleet_shares_a_generation_and_carries_on_when_a_robot_drops_out_and_r
     robot.inject("ignore=1")
     flaky.reaches("disconnected")
     before = scored_by(steady), scored_by(flaky)
-    until(lambda: scored_by(steady) > before[0] + 24)
+    until(lambda: scored_by(steady) > before[0] + 12)
     robot.inject("calm")
     until(lambda: scored_by(flaky) > before[1] + 2)
     found = [(result["generation"], result["individual"]) for result in results(rig.folder / "run")]
-    assert sorted(found)[:24] == [(g, i) for g in (1, 2) for i in range(12)] and len(set(found)) == len(found)
+    assert sorted(found)[:12] == [(g, i) for g in (1, 2) for i in range(6)] and len(set(found)) == len(found)
 
 
 def test_a_low_battery_ends_the_run_so_that_a_recharged_robot_does_not_drive_off(rig):

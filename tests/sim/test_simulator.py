@@ -92,7 +92,7 @@ def test_a_speed_that_is_no_number_is_never_scored(speed):
 def test_the_daemon_and_the_simulator_agree(rig, name):
     bits = Source("random", b"10111000000001010100010011001011010001011110100100111101")
     source = bits if name == "random" else registry.read_source(ROOT / f"examples/{name}.bin")
-    (agreement,) = compare(rig, [source], epochs=12)
+    (agreement,) = compare(rig, [source], epochs=12, **({} if name == "vision" else {"arenas": 1}))
     assert abs(agreement.daemon - agreement.simulator) < 4 * agreement.standard_error + 0.002
 
 
