@@ -56,6 +56,7 @@ def line():
             rig.run("kv", ROOT / f"examples/kv/{name}.net", 500, "-p", robot.port)
             first = next(index for index, exchange in enumerate(robot.exchanges) if any(exchange["motors"]))
             steps = robot.exchanges[first + 1 : first + 900]
+        steps = [e for e in steps if e["request"] != "E"]  # the watch for a stall counts as time lost
         assert len({e["request"][0] for e in steps}) == 2, "a step asks for nothing but its one sensor"
         wire_s = sum(len(e["request"]) + 1 + len(e["reply"]) for e in steps[:-1]) * KHEPERA.byte_s(38400)
         share = wire_s / (steps[-1]["received"] - steps[0]["received"])

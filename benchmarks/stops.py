@@ -2,6 +2,7 @@
 
 import os
 import random
+import secrets
 import signal
 import time
 
@@ -90,8 +91,7 @@ def client_killed(rig, robot, daemon):
 
 
 def stepper_falls_silent(rig, robot, daemon):
-    client = daemon.client()
-    client.step("benchmark", (40, -40))
+    daemon.client().step(secrets.token_hex(8), (40, -40))  # the stop after each try holds against its holder
     return time.monotonic()
 
 
