@@ -49,6 +49,7 @@ def test_an_assignment_is_refused_with_its_key(read, word):
         ("khepera-sim --camera {", "--camera: "),
         ("khepera-sim --camera none --pixel-base 1", "is for the K213"),
         ("khepera-sim --pose 99,99,inf", "--pose: expected X,Y,DEG"),
+        ("kheperad --metrics off --port sim://lockstep", "flags follow a question mark"),
         ("kheperactl led DIGITS on", "index: 77777777777777777777... is far too large"),
         ("kheperactl watch --ticks 77777777777777777777777", "--ticks: 77777777777777777777777 is far too large"),
         ("kheperactl record r.mcap --seconds 1e308", "--seconds: 1e308 is far too large"),

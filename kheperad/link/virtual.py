@@ -6,7 +6,7 @@ import os
 import subprocess
 import sys
 from collections.abc import AsyncIterator
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl
 
 import msgspec
 
@@ -17,7 +17,10 @@ from kheperad.protocol.cameras import Turret
 @contextlib.asynccontextmanager
 async def virtual_robot(url: str, model: str, camera: str | Turret) -> AsyncIterator[str]:
     """Yields its device. The URL's query holds flags of `khepera-sim`, as in `sim://?seed=3&lockstep`."""
-    query = parse_qsl(urlsplit(url).query, keep_blank_values=True)
+    start, _, words = url.partition("?")
+    if start.removeprefix("sim://").strip("/"):
+        raise KheperaError(f"{url}: a virtual robot's flags follow a question mark, as in sim://?seed=3.")
+    query = parse_qsl(words, keep_blank_values=True)
     described = camera if isinstance(camera, str) else msgspec.json.encode(camera).decode()
     flags = [
         f"--model={model}",
