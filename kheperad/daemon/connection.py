@@ -32,6 +32,8 @@ class Connection:
         self, config: Config, port: Port, lease: Lease, count_error: Callable[[str], None], lockstep_only: bool
     ) -> None:
         self._config, self.port, self.lease, self._lockstep_only = config, port, lease, lockstep_only
+        self.has_confirmed = False
+        """Whether a robot has ever confirmed a stop on this connection."""
         self.stop_wanted = False
         """A person has asked for a stop that could not be sent, so not even a holder of the port may prevent it."""
         self._failures = 0
@@ -84,7 +86,7 @@ class Connection:
                 "or let `kheperactl doctor` find its baud rate."
             )
         self.lease.release()
-        self.stop_wanted = False
+        self.stop_wanted, self.has_confirmed = False, True
         if self.port.holder:
             self.close()
             raise LinkLost(f"held by {self.port.holder}. Close that program.")

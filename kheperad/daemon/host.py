@@ -59,8 +59,13 @@ async def hosted(config: Config, state_dir: Path | None = None, lockstep_only: b
             cause = f"{error}\n"
             raise
         finally:
-            if not await daemon.close() and daemon.connection.lease.armed:
+            confirmed = await daemon.close()
+            if not confirmed and daemon.connection.lease.armed:
                 raise KheperaError(f"{cause}{port.name}: {UNCONFIRMED}")
+        if port.route and not (confirmed or daemon.connection.has_confirmed):
+            raise KheperaError(
+                f"{port.name}: the stop is not confirmed: no robot has answered. Check that it stands still."
+            )
 
 
 def signalled() -> "asyncio.Future[int]":

@@ -51,7 +51,7 @@ async def serve(config: Config, args: argparse.Namespace) -> None:
         server = await asyncio.start_unix_server(control.ControlServer(daemon).serve, sock=listening, backlog=512)
         stack.callback(server.close)
         ready = {"socket": str(socket_path), "metrics": metrics, "realtime": daemon.realtime}
-        log.info("ready", version=__version__, port=daemon.config.port, **ready)
+        log.info("ready", version=__version__, port=daemon.connection.port.name, **ready)
         if args.json:
             cli.show(args, ready, "")
         notifier.send("READY=1")

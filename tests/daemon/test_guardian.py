@@ -250,3 +250,10 @@ def test_a_port_in_an_unreadable_folder_is_waited_for(rig):
 def test_free_run_is_refused_for_a_robot_in_real_time(rig):
     robot = rig.robot()
     assert "lockstep" in rig.run("kheperad", "--port", robot.port, "--free-run", "--metrics", "off", ok=False).stderr
+
+
+def test_a_daemon_that_never_had_a_stop_confirmed_says_so_and_leaves_no_guardian(rig):
+    daemon = rig.daemon(rig.robot("--lockstep", "--fault", "ignore=1"), free_run=True, wait=False)
+    daemon.process.terminate()
+    assert daemon.process.wait() == 1 and "not confirmed" in daemon.log.read_text()
+    until(lambda: not guardians(rig), timeout_s=3)

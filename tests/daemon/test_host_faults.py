@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import serial
 
-from tests.rig import system_program, until
+from tests.rig import scripted, system_program, until
 
 
 @pytest.mark.realtime
@@ -95,8 +95,9 @@ def test_stop_motors_only_stops(rig):
     assert until(robot.stopped) and set(robot.requests()[3:]) <= {"D,0,0", "E", "N", "O"}
 
 
+@pytest.mark.realtime
 def test_a_second_daemon_names_the_holder_and_disturbs_nothing(rig):
-    robot, daemon = rig.pair("--lockstep")
+    robot, daemon = rig.pair()
     daemon.drive(robot)
     for port, socket in (
         (robot.port, "other.sock"),
@@ -150,3 +151,25 @@ def test_a_device_number_that_an_unplugged_robot_gave_up_is_free_for_another_dae
     robot.inject("unplug 600")
     daemon.reaches("disconnected")
     assert rig.pair("--lockstep", name="second")[1].status().state == "idle"
+
+
+@pytest.mark.realtime
+def test_faults_of_controllers_and_clients_each_stop_the_robot_within_a_second(rig):
+    robot, daemon = rig.pair()
+    client = daemon.client()
+    for misdeed in ("raise", "hang"):
+        daemon.drive(robot, scripted(misdeed=misdeed, at=3))
+        until(robot.stopped, timeout_s=1.3)  # three good steps come first
+        assert daemon.reaches("fault")
+    client.clear()
+    client.step("me", (40, -40))
+    assert robot.moving() and until(robot.stopped, timeout_s=1)
+    evaluating = rig.spawn("kheperactl", "--socket", daemon.socket, "evaluate", "scripted")
+    until(robot.moving)
+    evaluating.kill()
+    until(robot.stopped, timeout_s=1)
+    daemon.reaches("idle")
+    daemon.drive(robot)
+    since = time.monotonic()
+    client.estop()
+    assert robot.stopped_at(since) - since < 1

@@ -8,7 +8,11 @@ import pytest
 
 from kheperad.api import Source
 from kheperad.daemon import sleep
+from kheperad.daemon.guardian import PING
+from kheperad.link.route import Route
+from kheperad.link.scheduler import Priority
 from kheperad.messages import Estop, Evaluate, Load, Refused, Start, State, Step, Stop
+from kheperad.protocol.command import command
 from tests.daemon.virtual_clock import Bench, run
 
 PHASES_S = [step * 0.004 + 0.0001 for step in range(25)]
@@ -301,3 +305,53 @@ def test_a_sleep_that_nobody_announced_stops_the_robot_at_the_first_tick_after_i
         monkeypatch.setattr(sleep, "slept_s", lambda: 1)
 
     assert worst_ms(strike, then=State.FAULT) == 100
+
+
+def test_a_robot_that_reboots_while_the_controller_thinks_is_not_driven_again():
+    async def test(bench):
+        bench.options["ill"] = "slow"
+        await asyncio.sleep(0.15)
+        await asyncio.sleep(bench.daemon.loop.ticker.deadline + 0.14 - bench.loop.time())
+        bench.daemon.connection.scheduler.data_received(bench.board.boot())
+        for _ in range(500):
+            await asyncio.sleep(0.001)
+            assert not any(bench.board.set_points)
+
+    while_driving(test)
+
+
+def test_a_stop_goes_ahead_of_all_that_waits_for_the_line():
+    async def test(bench):
+        for letter in "NONONONONO":
+            bench.daemon.connection.scheduler.ask(command(letter, 8, 0, 1023), Priority.TICK)
+        struck = bench.loop.time()
+        await estop(bench)
+        assert bench.loop.time() - struck < 0.05
+
+    while_driving(test)
+
+
+def test_the_guardian_gives_up_a_silent_tcp_connection_for_a_new_one_every_three_seconds():
+    async def test(bench):
+        logic = bench.guardians[-1].logic
+        logic.duty = logic.duty._replace(route=Route("socket://bench:1", ("bench", 1)))
+        bench.order("silence 600")
+        await kill(bench)
+        struck = bench.loop.time()
+        await asyncio.sleep(10)
+        assert [moment - struck for moment in bench.reopened] == pytest.approx([3, 6, 9], abs=0.31)
+
+    while_driving(test)
+
+
+def test_a_guardian_that_reopened_the_port_lets_go_of_it_when_the_loop_is_back():
+    async def test(bench):
+        bench.order("unplug 0.1")
+        await freeze(bench)
+        await asyncio.sleep(1)
+        guardian = bench.guardians[-1]
+        assert guardian.plug == bench.plug
+        guardian.logic.hear(PING, None, bench.loop.time())
+        assert guardian.plug is None
+
+    while_driving(test)

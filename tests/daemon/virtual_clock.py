@@ -83,6 +83,9 @@ class NumberedBody:
         return list(self._wheels)
 
 
+ILLS = {"raises": ("it raised.", 0.001), "slow": (None, 0.05), "late": (None, 0.09)}
+
+
 class ScriptedWorker:
     """A source's options say what it reads, how it drives, how likely a step is to be slow or fail, and its `ill`."""
 
@@ -107,7 +110,7 @@ class ScriptedWorker:
                 loop.call_later(timeout_s, self._on_death, self, "it gave no answer.")
                 return future
             if options.get("ill"):
-                result.error, delay_s = {"raises": ("it raised.", 0.001), "late": (None, 0.09)}[options["ill"]]
+                result.error, delay_s = ILLS[options["ill"]]
         loop.call_later(delay_s, lambda: future.done() or future.set_result(result))
         return future
 
@@ -119,7 +122,7 @@ class VirtualGuardian:
     """The guardian's own logic, on the bench's line."""
 
     def __init__(self, bench, heard):
-        self._bench, self._heard, self._timer, self._plug = bench, heard, None, None
+        self._bench, self._heard, self._timer, self.plug = bench, heard, None, None
         self.logic, self.frozen, self.born = Guardian(self, self._tell), False, bench.loop.time()
         if not bench.frozen:
             bench.guardians.append(self)
@@ -152,20 +155,20 @@ class VirtualGuardian:
         self._do(self.logic.orphan)
 
     def received(self, data):
-        if self.logic.orphaned and self._plug == self._bench.plug:
+        if self.logic.orphaned and self.plug == self._bench.plug:
             self._do(self.logic.received, data)
 
     def adopt(self, descriptor):
-        self._plug = descriptor
+        self.plug = descriptor
 
     def write(self, route, data):
-        if self._plug == self._bench.plug:
+        if self.plug == self._bench.plug:
             self._bench.wire.receive(data, self._bench.loop.time())
-        return self._plug == self._bench.plug
+        return self.plug == self._bench.plug
 
     def reopen(self, route, locked):
         self._bench.reopened.append(self._bench.loop.time())
-        self._plug = self._bench.plug if self._bench.plugged_in else None
+        self.plug = self._bench.plug if self._bench.plugged_in else None
 
 
 class VirtualPort:
