@@ -355,3 +355,21 @@ def test_a_guardian_that_reopened_the_port_lets_go_of_it_when_the_loop_is_back()
         assert guardian.plug is None
 
     while_driving(test)
+
+
+def test_a_motor_command_that_a_stall_has_held_up_is_never_sent():
+    async def test(bench):
+        scheduler, written = bench.daemon.connection.scheduler, []
+        ask, write = scheduler.ask, bench.write
+
+        def stalling(request, *args, **kwargs):
+            if request.request == b"D,10,10\n":
+                bench.loop.now += 0.16
+                bench.write = lambda data: (written.append(data), write(data))
+            return ask(request, *args, **kwargs)
+
+        scheduler.ask = stalling
+        await asyncio.sleep(1)
+        assert {data for data in written if data.startswith(b"D")} == {b"D,0,0\n"}
+
+    while_driving(test)
