@@ -28,7 +28,7 @@ def test_a_wall_stops_it_and_open_floor_does_not(rig):
     write_net(rig, 5, -5)
     assert rig.json("kv", "n.net", 60, "-p", robot.port, "--period", 0.04, "--stall", 1)["steps"] == 60
     write_net(rig, 10, 10)
-    assert "stalled" in rig.run("kv", "n.net", 10**5, "-p", robot.port, "--stall", 1, ok=False).stderr
+    assert "stalled" in rig.run("kv", "n.net", 10**9, "-p", robot.port, "--stall", 1, ok=False, timeout=30).stderr
     assert until(robot.stopped)
 
 
