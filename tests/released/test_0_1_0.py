@@ -93,7 +93,7 @@ def test_a_recording_is_exported_whole_and_replays_the_same(rig, pattern, rows, 
 
 def test_a_daemon_keeps_its_emergency_stop_and_calibration(rig):
     state = copy(rig, "state", "old-state")
-    rig.spawn("kheperad", "--port=sim://", "--socket=old.sock", "--state-dir", state, "--metrics=off")
+    rig.spawn("kheperad", "--port=sim://?lockstep", "--socket=old.sock", "--state-dir", state, "--metrics=off")
     ctl = "kheperactl", "--socket=old.sock"
     until(lambda: '"connected":true' in rig.run(*ctl, "status", "--json", ok=None).stdout)
     status = rig.json(*ctl, "status")
