@@ -45,9 +45,8 @@ def test_braitenberg_tours_the_arena_untouched(rig):
     assert robot.exchanges[-1]["collisions"] == 0
 
 
-@pytest.mark.realtime
 def test_a_bad_load_leaves_the_running_controller_alone_and_a_good_one_takes_over(rig):
-    robot, daemon = rig.pair("--camera", "none")
+    robot, daemon = rig.pair("--lockstep", "--camera", "none")
     daemon.drive(robot)
     first = len(robot.exchanges)
     (rig.folder / "bits").write_text("01" * 44)

@@ -1,15 +1,19 @@
 """Faults of the line, with real processes. test_virtual_clock.py mixes them at random."""
 
+import asyncio
 import concurrent.futures
 import os
 import time
 
 import pytest
 import serial
+from prometheus_client import generate_latest
 
+from kheperad.api import Source
+from kheperad.daemon.metrics import Metrics
+from kheperad.messages import Evaluate, State
+from tests.daemon.virtual_clock import Bench, run
 from tests.rig import free_port, refusal, scripted, system_program, until
-
-STEADY = ("--set", "physics.speed_noise=0", "--set", "physics.lag_s=0", "--pose", "250,300,0")
 
 
 def test_the_wrong_baud_rate_and_a_silent_robot_are_named_with_their_cure(rig):
@@ -95,16 +99,17 @@ def test_one_bad_reply_is_counted_and_later_ones_are_never_off_by_one(rig):
         assert status.state == "running" and (kind is None or status.link_errors[kind] > before[kind]), fault
 
 
-@pytest.mark.realtime
-def test_an_impossible_wheel_speed_never_reaches_fitness(rig):
-    robot, daemon = rig.pair(*STEADY, reset="scripted")
-    with concurrent.futures.ThreadPoolExecutor() as pool:
-        evaluation = pool.submit(daemon.client().evaluate, scripted(left=16, right=16), 1, 3, "implicit")
-        until(lambda: robot.requests().count("D,2,2") > 6)
-        robot.inject("forge e,100,10")
-    (epoch,) = evaluation.result().epochs
-    assert (epoch.implausible, epoch.fitness) == (1, pytest.approx(0.4, abs=0.02))
-    assert daemon.metric("kheperad_link_errors_total", kind="implausible") == 1
+def test_an_impossible_wheel_speed_never_reaches_fitness():
+    async def main():
+        bench = Bench(0)
+        await bench.reaches(State.IDLE)
+        asyncio.get_running_loop().call_later(3, bench.order, "forge e,100,10")
+        request = Evaluate(Source("s", options={"wheels": (16, 16)}), 1, 5, "implicit")
+        (epoch,) = (await bench.daemon.evaluate(request)).epochs
+        assert (epoch.implausible, epoch.repeats, epoch.fitness) == (1, 0, pytest.approx(0.4))
+        assert b'kheperad_link_errors_total{kind="implausible"} 1.0' in generate_latest(Metrics(bench.daemon))
+
+    run(main())
 
 
 @pytest.mark.parametrize(("letter", "named"), [("N", "`N`"), ("D,5", "the motors")])
