@@ -23,6 +23,7 @@ def pytest_configure(config):
     for number in (signal.SIGINT, signal.SIGHUP, signal.SIGQUIT):
         if signal.getsignal(number) is signal.SIG_IGN:  # as under nohup or `&`; children would inherit that
             signal.signal(number, lambda *_: None)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a cancelled run still closes its rig
 
 
 def pytest_runtest_setup(item):
