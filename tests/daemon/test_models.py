@@ -100,7 +100,8 @@ def test_the_shipped_genome_and_a_net_avoid_walls_and_nothing_dangerous_is_sent(
     daemon.drive(robot)
     daemon.process.kill()
     until(robot.stopped)
-    assert [request for request in robot.requests() if not re.fullmatch(HARMLESS[model], request)] == []
+    # Only --free-run sends `?`, to ask whether the robot is in lockstep.
+    assert {request for request in robot.requests() if not re.fullmatch(HARMLESS[model], request)} == {"?"}
 
 
 @pytest.mark.parametrize(("actual", "configured"), list(itertools.permutations(HARMLESS, 2)))
