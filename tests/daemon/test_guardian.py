@@ -63,8 +63,8 @@ def test_an_unconfirmed_stop_is_an_error_and_its_duty_passes_on_until_the_robot_
     assert first.process.wait() == 1 and "not confirmed" in first.log.read_text() and not has_ended(guardian)
     second = rig.daemon(robot, free_run=True, wait=False)
     until(lambda: has_ended(guardian), timeout_s=1)
-    second.process.kill()
-    second.process.wait()
+    second.process.terminate()
+    assert second.process.wait() == 1 and second.log.read_text().count("may still be moving") == 2
     (guardian,), since = guardians(rig), time.monotonic()
     assert robot.moving()
     robot.inject("calm")
@@ -80,15 +80,15 @@ def test_a_guardian_goes_on_if_the_program_that_came_for_the_port_dies(rig):
     (guardian,) = guardians(rig)
     daemon.process.kill()
     stopper = rig.spawn("kheperad", "--port", robot.port, "--stop-motors")
-    until(lambda: guardian.num_fds() and all(fd.readlink() != robot.port.resolve() for fd in descriptors(guardian)))
+    until(lambda: os.path.realpath(robot.port) not in open_files(guardian))
     stopper.kill()
     stopper.wait()
     robot.inject("calm")
     until(robot.stopped, timeout_s=1)
 
 
-def descriptors(process):
-    return list(Path(f"/proc/{process.pid}/fd").iterdir())
+def open_files(process):
+    return [os.path.realpath(link) for link in Path(f"/proc/{process.pid}/fd").iterdir()]
 
 
 @pytest.mark.parametrize("who", ["daemon", "guardian"])
