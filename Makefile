@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 .PHONY: demo test test-system compiled lint benchmarks constraints
 
 demo: $(VENV)/.installed
-	$(BIN)/python -m kheperad.demo
+	$(BIN)/python -m kheperad.cli.demo
 
 # The daemon rightly stops a robot when a crowded machine pauses it, so real-time tests run one at a time.
 test: compiled

@@ -8,8 +8,8 @@ import numpy as np
 from benchmarks.report import Figure
 from kheperad.api import Source
 from kheperad.evolve import evolve, load_experiment
-from kheperad.evolve.directory import RunDirectory
-from kheperad.evolve.unseen import conditions_for, unseen_trials
+from kheperad.evolve.runs.directory import RunDirectory
+from kheperad.evolve.scoring.unseen import conditions_for, unseen_trials
 from tests.rig import Rig
 
 ARENAS = 4

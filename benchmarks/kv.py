@@ -5,9 +5,8 @@ import time
 import timeit
 
 from benchmarks.report import Figure
-from kheperad import registry
-from kheperad.api import Reading, Sample, Source
-from kheperad.protocol.models import KHEPERA
+from kheperad.api import Reading, Sample, Source, registry
+from kheperad.robots.kteam.models import KHEPERA
 from tests.rig import ROOT, Rig
 
 HIDDEN = ("H S", "H I", "H T 1 0.1", "H T 2 -1 1", "H T 3 -1 1", "H T 4 0")

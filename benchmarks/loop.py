@@ -15,7 +15,7 @@ import psutil
 
 from benchmarks.report import Figure, p99
 from kheperad.client import Source
-from kheperad.protocol.models import MODELS
+from kheperad.robots.kteam.models import MODELS
 from tests.rig import ROOT, Rig, until
 
 GENOME = Source("spin", b"10000000010000 10000000000000 10000000000000 10000000010000")  # it never meets a wall

@@ -9,11 +9,12 @@ import numpy as np
 
 from benchmarks.agreement import compare
 from benchmarks.report import Figure
-from kheperad.evolve import assess, figures
-from kheperad.evolve.intervals import mean_interval
-from kheperad.evolve.sweeps import cells_of, sweep
-from kheperad.evolve.unseen import conditions_for, unseen_trials
-from kheperad.registry import read_source
+from kheperad.api.registry import read_source
+from kheperad.evolve import assess
+from kheperad.evolve.reports import figures
+from kheperad.evolve.scoring.intervals import mean_interval
+from kheperad.evolve.scoring.unseen import conditions_for, unseen_trials
+from kheperad.evolve.sweeps.cells import cells_of, sweep
 from tests.rig import ROOT, Rig
 
 PAPERS = "proximity-explicit", "laplace-explicit"

@@ -19,10 +19,12 @@ from numba import types
 from numba.extending import register_jitable
 from numpy.typing import ArrayLike, NDArray
 
-from kheperad import fitness, lanes, paths
+from kheperad import lanes
 from kheperad.api import Controller, KheperaError, Needs, Reading, Wheels
-from kheperad.kernel_cache import KernelCache
+from kheperad.host import paths
 from kheperad.lanes import LANES, Bits, Floats, load_bits, store, to_floats
+from kheperad.sim.kernels.cache import KernelCache
+from kheperad.tasks import episode as fitness
 
 F = TypeVar("F", bound=Callable[..., Any])
 Array: TypeAlias = NDArray[np.float32]

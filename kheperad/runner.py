@@ -6,16 +6,16 @@ import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from kheperad import clock, eventloop, paths
 from kheperad.api import Needs, Source
+from kheperad.api.errors import KheperaError
+from kheperad.daemon.commands import Daemon
 from kheperad.daemon.config import Config
-from kheperad.daemon.core import Daemon
 from kheperad.daemon.host import first_of, hosted, signalled
-from kheperad.daemon.logs import logging_to_stderr
+from kheperad.daemon.observe.logs import logging_to_stderr
 from kheperad.daemon.store import Store
-from kheperad.errors import KheperaError
-from kheperad.messages import Frame, Load, Refused
-from kheperad.stops import SHUTDOWN, StoredStops
+from kheperad.host import clock, eventloop, paths
+from kheperad.host.stops import SHUTDOWN, StoredStops
+from kheperad.rpc.messages import Frame, Load, Refused
 
 __all__ = ["Config", "Frame", "run"]
 
@@ -40,7 +40,7 @@ def run(
 
     `on_step` runs in the loop: if it blocks, the guardian stops the robot and the run fails.
     The calibration and the stops are those in `config.state_dir`, or else of the daemons that a client would look
-    for. A stop counts if it came after `began`, on `kheperad.clock`, which by default is now.
+    for. A stop counts if it came after `began`, on `kheperad.host.clock`, which by default is now.
     """
     since = clock.now() if began is None else began
     state_dirs = [Path(config.state_dir)] if config.state_dir else paths.client_state_dirs()

@@ -16,7 +16,7 @@ from pathlib import Path
 
 import psutil
 
-COMMANDS = {"khepera-sim": "kheperad.sim.main", "khepera-evolve": "kheperad.evolve.main"}
+COMMANDS = {"khepera-sim": "kheperad.virtual.main", "khepera-evolve": "kheperad.cli.evolving"}
 
 
 class Nursery:
@@ -37,14 +37,14 @@ class Nursery:
 
 
 def load_kernels():
+    from kheperad.api.registry import read_source
     from kheperad.evolve import assess
-    from kheperad.protocol.models import KHEPERA
-    from kheperad.registry import read_source
+    from kheperad.robots.kteam.models import KHEPERA
     from kheperad.sim.arena import Arena
     from kheperad.sim.conditions import Stream, stream
-    from kheperad.sim.main import camera_of
     from kheperad.sim.robots import SimulatedBody
     from kheperad.sim.world import Physics, make_world
+    from kheperad.virtual.main import camera_of
 
     optics = camera_of("auto", KHEPERA).optics
     world = make_world(Arena(), Physics(), KHEPERA, optics, range(optics.pixels), [stream(1, Stream.STRIPES)])

@@ -7,7 +7,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from kheperad import paths
+from kheperad.host import paths
 from tests.rig import ROOT, Rig, has_ended
 
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from kheperad.errors import KheperaError
+from kheperad.api.errors import KheperaError
+from kheperad.api.settings import assignments, choices
 from kheperad.evolve import load_experiment
-from kheperad.settings import assignments, choices
 
 DIGITS = "7" * 5000
 

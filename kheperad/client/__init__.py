@@ -7,9 +7,9 @@ with Client() as robot:
 from typing import TYPE_CHECKING
 
 from kheperad.api import Source
+from kheperad.api.registry import read_source
 from kheperad.client.blocking import Client
-from kheperad.messages import Evaluation, Frame, Refused, State, Status
-from kheperad.registry import read_source
+from kheperad.rpc.messages import Evaluation, Frame, Refused, State, Status
 
 if TYPE_CHECKING:
     from kheperad.client.awaiting import AsyncClient

@@ -9,7 +9,7 @@ from typing import TypeVar
 import msgspec
 
 from kheperad.client import calls
-from kheperad.messages import MAX_MESSAGE_BYTES, Frame, Request, StatusRequest, Watch
+from kheperad.rpc.messages import MAX_MESSAGE_BYTES, Frame, Request, StatusRequest, Watch
 
 T = TypeVar("T")
 

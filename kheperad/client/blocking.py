@@ -8,7 +8,7 @@ from typing import Self, TypeVar
 import msgspec
 
 from kheperad.client import calls
-from kheperad.messages import Frame, Request, Status, StatusRequest, Watch
+from kheperad.rpc.messages import Frame, Request, Status, StatusRequest, Watch
 
 T = TypeVar("T")
 

@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, overload
 
 import msgspec
 
-from kheperad import clock, messages, paths
-from kheperad.messages import Evaluation, Refused, Request, Status
+from kheperad.host import clock, paths
+from kheperad.rpc import messages
+from kheperad.rpc.messages import Evaluation, Refused, Request, Status
 
 if TYPE_CHECKING:
     from kheperad.client.awaiting import AsyncClient
@@ -46,7 +47,7 @@ class Methods:
     def __init__(self, began: float | None) -> None:
         self._name = os.urandom(8).hex()
         self.began = clock.now() if began is None else began
-        """On `kheperad.clock`. After a later stop by anyone else, this client may not move the robot."""
+        """On `kheperad.host.clock`. After a later stop by anyone else, this client may not move the robot."""
 
     def _encode(self, id_: int, request: Request) -> bytes:
         if isinstance(request, messages.Clear):

@@ -6,10 +6,10 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-from kheperad.protocol.cameras import Turret
-from kheperad.protocol.models import model_named
-from kheperad.protocol.plan import Line
-from kheperad.settings import convert, read_toml
+from kheperad.api.settings import convert, read_toml
+from kheperad.robots.kteam.cameras import Turret
+from kheperad.robots.kteam.models import model_named
+from kheperad.robots.kteam.plan import Line
 
 DEFAULT_METRICS = "127.0.0.1:9747"
 MAX_SPEED_MM_S = 250.0

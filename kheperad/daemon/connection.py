@@ -4,15 +4,15 @@ import asyncio
 import re
 from collections.abc import Callable
 
+from kheperad.api.errors import KheperaError
 from kheperad.daemon.config import Config
-from kheperad.daemon.guardian import Duty, Stop
-from kheperad.daemon.lease import Lease
-from kheperad.errors import KheperaError
-from kheperad.link.handshake import TRIES, greet, is_in_lockstep, stop_and_drain
+from kheperad.daemon.safety.guardian import Duty, Stop
+from kheperad.daemon.safety.lease import Lease
 from kheperad.link.ports import Port
-from kheperad.link.scheduler import LinkLost, Scheduler
-from kheperad.protocol.command import Command
-from kheperad.protocol.readings import Readings
+from kheperad.robots.kteam.command import Command
+from kheperad.robots.kteam.handshake import TRIES, greet, is_in_lockstep, stop_and_drain
+from kheperad.robots.kteam.scheduler import LinkLost, Scheduler
+from kheperad.robots.readings import Readings
 
 FAILURES_PER_OPEN = 4
 """A TCP peer can vanish without a word, so a silent port is reopened now and then."""

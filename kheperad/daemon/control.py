@@ -10,13 +10,14 @@ import struct
 from collections.abc import AsyncIterator
 from pathlib import Path
 
-from kheperad import clock
-from kheperad.daemon import rpc
-from kheperad.daemon.core import Daemon
-from kheperad.daemon.hold import Work
-from kheperad.errors import KheperaError
+from kheperad.api.errors import KheperaError
+from kheperad.daemon.commands import Daemon
+from kheperad.daemon.safety.hold import Work
+from kheperad.host import clock
+from kheperad.host.processes import is_frozen
 from kheperad.link.holders import listener
-from kheperad.messages import (
+from kheperad.rpc import envelopes
+from kheperad.rpc.messages import (
     HEARTBEAT_S,
     MAX_MESSAGE_BYTES,
     Clear,
@@ -34,7 +35,6 @@ from kheperad.messages import (
     Stop,
     Watch,
 )
-from kheperad.processes import is_frozen
 
 MAX_CONNECTIONS = 128
 MAX_OPEN_REQUESTS = 8
@@ -89,7 +89,7 @@ class Session:
             crowded = len(self._buffer) > 2**12 and self._server.held_bytes() > MAX_HELD_BYTES
             if crowded or len(self._buffer) > MAX_MESSAGE_BYTES:
                 limit = f"a message is limited to {MAX_MESSAGE_BYTES // 2**20} MiB, and a few such at a time."
-                self.writer.write(rpc.failure(None, Refused("busy" if crowded else "request", limit)))
+                self.writer.write(envelopes.failure(None, Refused("busy" if crowded else "request", limit)))
                 return
             if len(self._buffer) > 2**12:
                 await self._daemon.loop.ticker.quiet()
@@ -126,7 +126,7 @@ class Session:
                 method(request, work) if isinstance(request, Load | Start | Step | Stop | Estop) else method(request)
             )
 
-        reply = await rpc.answer(line, handle)
+        reply = await envelopes.answer(line, handle)
         if self.backlog > MAX_MESSAGE_BYTES:
             self.writer.transport.abort()
         elif not self.writer.is_closing():
@@ -183,7 +183,7 @@ class ControlServer:
         if len(self._sessions) >= MAX_CONNECTIONS:
             # The newcomer may be an emergency stop, so it is the longest idle one that has to go.
             victim = min(self._sessions, key=lambda session: (bool(session.requests), session.watching))
-            victim.writer.write(rpc.failure(None, Refused("busy", f"over {MAX_CONNECTIONS} connections.")))
+            victim.writer.write(envelopes.failure(None, Refused("busy", f"over {MAX_CONNECTIONS} connections.")))
             victim.writer.transport.abort()
             self._sessions.remove(victim)
         self._sessions.append(session := Session(self, reader, writer))
@@ -197,7 +197,7 @@ class ControlServer:
     def _broadcast(self, frame: Frame) -> None:
         if not self.daemon.loop.audience.watchers:
             return
-        message = rpc.notification("frame", frame)
+        message = envelopes.notification("frame", frame)
         share = RECORDERS_BACKLOG_BYTES // max(1, sum(session.recording for session in self._sessions))
         for session in self._sessions:
             if session.watching and not session.writer.is_closing():

@@ -12,17 +12,17 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from kheperad.api.errors import KheperaError
+from kheperad.daemon.commands import Daemon, Host
 from kheperad.daemon.config import Config
-from kheperad.daemon.core import Daemon, Host
-from kheperad.daemon.lease import GuardProcess
-from kheperad.daemon.sleep import stopping_for_sleep
-from kheperad.daemon.workers import WorkerProcess
-from kheperad.errors import KheperaError
-from kheperad.eventloop import spin_until
+from kheperad.daemon.safety.lease import GuardProcess
+from kheperad.daemon.safety.sleep import stopping_for_sleep
+from kheperad.daemon.virtual_robot import virtual_robot
+from kheperad.daemon.workers.handle import WorkerProcess
+from kheperad.host.eventloop import spin_until
+from kheperad.host.paths import default_port
+from kheperad.host.processes import sleep_switch, take_realtime
 from kheperad.link.ports import Port
-from kheperad.link.virtual import virtual_robot
-from kheperad.paths import default_port
-from kheperad.processes import sleep_switch, take_realtime
 
 SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT)
 UNCONFIRMED = (

@@ -8,20 +8,21 @@ from pathlib import Path
 
 import structlog
 
-from kheperad import __version__, cli, eventloop, paths
+from kheperad import __version__
+from kheperad.api.errors import KheperaError
 from kheperad.daemon import control
-from kheperad.daemon.blackbox import Blackbox
+from kheperad.daemon.commands import Daemon
 from kheperad.daemon.config import DEFAULT_METRICS, Config, load_config
 from kheperad.daemon.connection import NOT_IN_LOCKSTEP
-from kheperad.daemon.core import Daemon
 from kheperad.daemon.host import SIGNALS, first_of, hosted, signalled
-from kheperad.daemon.logs import logging_to_stderr
-from kheperad.daemon.metrics import Metrics
 from kheperad.daemon.notify import Notifier
-from kheperad.daemon.stop_motors import stop_motors
-from kheperad.errors import KheperaError
+from kheperad.daemon.observe.blackbox import Blackbox
+from kheperad.daemon.observe.logs import logging_to_stderr
+from kheperad.daemon.observe.metrics import Metrics
+from kheperad.daemon.safety.stop_motors import stop_motors
+from kheperad.host import command_line, eventloop, paths
 from kheperad.link.holders import claim
-from kheperad.protocol.models import MODELS
+from kheperad.robots.kteam.models import MODELS
 
 log = structlog.get_logger()
 
@@ -29,7 +30,7 @@ log = structlog.get_logger()
 async def serve(config: Config, args: argparse.Namespace) -> None:
     socket_path = Path(config.socket) if config.socket else paths.daemon_socket()
     state_dir = Path(config.state_dir) if config.state_dir else paths.state_dir(socket_path)
-    metrics_address = cli.address(config.metrics or DEFAULT_METRICS) if config.metrics != "off" else None
+    metrics_address = command_line.address(config.metrics or DEFAULT_METRICS) if config.metrics != "off" else None
     notifier, ended = Notifier(), signalled()
     async with contextlib.AsyncExitStack() as stack:
         sink = stack.enter_context(logging_to_stderr(args.json))
@@ -53,7 +54,7 @@ async def serve(config: Config, args: argparse.Namespace) -> None:
         ready = {"socket": str(socket_path), "metrics": metrics, "realtime": daemon.realtime}
         log.info("ready", version=__version__, port=daemon.connection.port.name, **ready)
         if args.json:
-            cli.show(args, ready, "")
+            command_line.show(args, ready, "")
         notifier.send("READY=1")
         await first_of(ended, daemon.states.crashed, _keep_alive(daemon, notifier))
         notifier.send("STOPPING=1")
@@ -89,13 +90,15 @@ def run(args: argparse.Namespace) -> None:
     if args.stop_motors:
         port = config.port or paths.default_port()
         eventloop.run(stop_motors(port, config.line(), config.slack_s))
-        cli.show(args, {"port": port, "stopped": True}, f"{port}: stopped.")
+        command_line.show(args, {"port": port, "stopped": True}, f"{port}: stopped.")
     else:
         eventloop.run(serve(config, args))
 
 
 def main() -> None:
-    parser = cli.Parser(prog="kheperad", description="Drive a Khepera-family robot. Flags beat the config file.")
+    parser = command_line.Parser(
+        prog="kheperad", description="Drive a Khepera-family robot. Flags beat the config file."
+    )
     parser.add_argument("--config", type=Path, metavar="FILE")
     parser.add_argument("--port", help="a device, socket://HOST:PORT, or sim:// for a virtual robot")
     parser.add_argument("--baud", type=int, metavar="N", help="default: the model's usual rate")
@@ -106,7 +109,7 @@ def main() -> None:
     parser.add_argument("--state-dir", metavar="DIR")
     parser.add_argument(
         "--max-speed",
-        type=cli.positive(float),
+        type=command_line.positive(float),
         dest="max_speed_mm_s",
         metavar="MM_S",
         help="cap the wheels' speed; default 250",

@@ -9,13 +9,13 @@ from typing import Any
 
 import structlog
 
+from kheperad.api.errors import KheperaError
 from kheperad.daemon.connection import Connection
-from kheperad.daemon.controllers import Fault
-from kheperad.daemon.loop import Loop
-from kheperad.daemon.tally import Tally
-from kheperad.errors import KheperaError
-from kheperad.link.scheduler import LinkLost
-from kheperad.messages import Refused, State
+from kheperad.daemon.observe.counts import Tally
+from kheperad.daemon.tick.controllers import Fault
+from kheperad.daemon.tick.loop import Loop
+from kheperad.robots.kteam.scheduler import LinkLost
+from kheperad.rpc.messages import Refused, State
 
 RETRY_S = 0.2
 Activity = Callable[[], Awaitable[Any]]

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import msgspec
 
-from kheperad.errors import KheperaError
-from kheperad.files import write_whole
-from kheperad.protocol.calibration import Calibration, check_fit
-from kheperad.protocol.model import Model
-from kheperad.settings import read_bytes
-from kheperad.stops import StoredStops
+from kheperad.api.errors import KheperaError
+from kheperad.api.settings import read_bytes
+from kheperad.host.files import write_whole
+from kheperad.host.stops import StoredStops
+from kheperad.robots.calibration import Calibration, check_fit
+from kheperad.robots.kteam.model import Model
 
 
 class Store(StoredStops):

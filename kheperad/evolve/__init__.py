@@ -6,24 +6,24 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from kheperad.evolve.experiment import Experiment as Experiment
     from kheperad.evolve.experiment import load_experiment as load_experiment
-    from kheperad.evolve.judge import Judge as Judge
-    from kheperad.evolve.progress import PrintedProgress as PrintedProgress
-    from kheperad.evolve.progress import Progress as Progress
-    from kheperad.evolve.reports import report as report
-    from kheperad.evolve.run import evolve as evolve
-    from kheperad.evolve.run import resume as resume
-    from kheperad.evolve.unseen import assess as assess
+    from kheperad.evolve.reports.page import report as report
+    from kheperad.evolve.runs.progress import PrintedProgress as PrintedProgress
+    from kheperad.evolve.runs.progress import Progress as Progress
+    from kheperad.evolve.runs.run import evolve as evolve
+    from kheperad.evolve.runs.run import resume as resume
+    from kheperad.evolve.scoring.judge import Judge as Judge
+    from kheperad.evolve.scoring.unseen import assess as assess
 
 _HOMES = {
     "Experiment": "experiment",
     "load_experiment": "experiment",
-    "Judge": "judge",
-    "PrintedProgress": "progress",
-    "Progress": "progress",
-    "report": "reports",
-    "evolve": "run",
-    "resume": "run",
-    "assess": "unseen",
+    "Judge": "scoring.judge",
+    "PrintedProgress": "runs.progress",
+    "Progress": "runs.progress",
+    "report": "reports.page",
+    "evolve": "runs.run",
+    "resume": "runs.run",
+    "assess": "scoring.unseen",
 }
 
 

@@ -7,10 +7,9 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct
 
-from kheperad import registry
-from kheperad.api import Encoding
-from kheperad.errors import KheperaError, unknown
-from kheperad.settings import convert, merged, read_toml
+from kheperad.api import Encoding, registry
+from kheperad.api.errors import KheperaError, unknown
+from kheperad.api.settings import convert, merged, read_toml
 from kheperad.sim.conditions import Conditions
 
 Chance = Annotated[float, Meta(ge=0, le=1)]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from kheperad.errors import KheperaError
+from kheperad.api.errors import KheperaError
 from kheperad.evolve.experiment import Experiment
 
 IN_A_TEST = {

@@ -9,7 +9,7 @@ import numpy as np
 from msgspec import Struct
 
 from kheperad.evolve.experiment import load_experiment
-from kheperad.evolve.run import evolve
+from kheperad.evolve.runs.run import evolve
 
 PAPER = {
     "proximity-implicit": (0.56, 0.76),

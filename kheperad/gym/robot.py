@@ -9,14 +9,13 @@ import gymnasium
 import numpy as np
 from msgspec.structs import replace
 
-from kheperad import registry
-from kheperad.api import Source, Wheels
+from kheperad.api import Source, Wheels, registry
+from kheperad.api.errors import KheperaError
 from kheperad.client import Client, Refused
-from kheperad.errors import KheperaError
-from kheperad.fitness import FITNESS, MOST_LOST, RESET_LIMIT_S, Fitness, normalised, reset_is_done
 from kheperad.gym.task import Floats, needs_of, spaces, wheels_mm_s
-from kheperad.messages import Observation
+from kheperad.rpc.messages import Observation
 from kheperad.sim.conditions import Trial
+from kheperad.tasks.episode import FITNESS, MOST_LOST, RESET_LIMIT_S, Fitness, normalised, reset_is_done
 
 
 class RobotEnv(gymnasium.Env[Floats, Floats]):

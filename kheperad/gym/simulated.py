@@ -9,14 +9,14 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
+from kheperad.api.errors import KheperaError
 from kheperad.batch import columns
-from kheperad.errors import KheperaError
 from kheperad.evolve.experiment import Experiment, load_experiment
-from kheperad.fitness import Fitness
 from kheperad.gym.task import Floats, needs_of, spaces, wheels_mm_s
 from kheperad.sim import trials
 from kheperad.sim.robots import unplaced
 from kheperad.sim.simulator import Epochs, Simulator
+from kheperad.tasks.episode import Fitness
 
 MOST_STRIPE_SETS = 64
 

@@ -7,7 +7,7 @@ from gymnasium.spaces import Box
 from numpy.typing import NDArray
 
 from kheperad.api import Needs, Robot, Sensor
-from kheperad.errors import KheperaError, unknown
+from kheperad.api.errors import KheperaError, unknown
 
 SENSES: dict[str, tuple[Sensor, ...]] = {
     "proximity": ("proximity",),

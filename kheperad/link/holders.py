@@ -10,7 +10,7 @@ import struct
 from collections.abc import Iterator
 from pathlib import Path
 
-from kheperad.errors import KheperaError
+from kheperad.api.errors import KheperaError
 
 
 def _process(pid: int) -> str:

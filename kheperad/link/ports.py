@@ -13,10 +13,10 @@ from urllib.parse import urlsplit
 import serial
 import serial_asyncio
 
-from kheperad.errors import KheperaError
+from kheperad.api.errors import KheperaError
+from kheperad.host.paths import default_port
 from kheperad.link.holders import claim, device_holder
 from kheperad.link.route import CONNECT_TIMEOUT_S, RELIEVED, Route, guardian_address, is_trusted, lock, unlock
-from kheperad.paths import default_port
 
 
 class _Transport(serial_asyncio.SerialTransport):  # type: ignore[misc]

@@ -4,7 +4,7 @@ import os
 import sys
 from pathlib import Path
 
-from kheperad.errors import KheperaError
+from kheperad.api.errors import KheperaError
 from kheperad.recording.files import recording_to
 
 

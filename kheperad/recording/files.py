@@ -13,10 +13,10 @@ from mcap.stream_reader import StreamReader, breakup_chunk
 from mcap.writer import IndexType, Writer
 
 from kheperad import __version__
-from kheperad.errors import KheperaError
-from kheperad.messages import Frame
+from kheperad.api.errors import KheperaError
 from kheperad.recording.chunks import DAMAGED, MOST_CHUNK_BYTES, chunks
 from kheperad.recording.gaps import Gaps
+from kheperad.rpc.messages import Frame
 
 T = TypeVar("T")
 

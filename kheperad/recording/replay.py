@@ -5,11 +5,10 @@ from collections.abc import Callable, Iterator
 from msgspec import Struct
 from msgspec.structs import replace
 
-from kheperad import registry
-from kheperad.api import Controller, Needs, Reading, Sample, Source, Wheels, checked_wheels
-from kheperad.errors import KheperaError
-from kheperad.messages import Keyframe
+from kheperad.api import Controller, Needs, Reading, Sample, Source, Wheels, checked_wheels, registry
+from kheperad.api.errors import KheperaError
 from kheperad.recording.files import Recording
+from kheperad.rpc.messages import Keyframe
 
 MOST_LISTED = 1000
 

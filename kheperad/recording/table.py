@@ -7,8 +7,8 @@ from pathlib import Path
 from msgspec import Struct
 
 from kheperad.api import Wheels
-from kheperad.errors import KheperaError
-from kheperad.files import spreadsheet_text
+from kheperad.api.errors import KheperaError
+from kheperad.host.files import spreadsheet_text
 from kheperad.recording.files import Recording, created
 
 FIXED = (

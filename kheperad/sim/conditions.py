@@ -7,11 +7,11 @@ import numpy as np
 from msgspec import Meta, Struct
 
 from kheperad.api import Robot
-from kheperad.fitness import TOP_SPEED_MM_S, FitnessName, cycles_in
-from kheperad.protocol.cameras import Turret
-from kheperad.protocol.plan import Line
+from kheperad.robots.kteam.cameras import Turret
+from kheperad.robots.kteam.plan import Line
 from kheperad.sim.arena import Arena
 from kheperad.sim.world import Physics
+from kheperad.tasks.episode import TOP_SPEED_MM_S, FitnessName, cycles_in
 
 
 class Hardware(Struct, frozen=True, forbid_unknown_fields=True):

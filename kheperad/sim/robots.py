@@ -5,8 +5,8 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from kheperad.api.errors import KheperaError
 from kheperad.batch import Array, aligned, blocks, columns, kernel
-from kheperad.errors import KheperaError
 from kheperad.lanes import load, store, where
 from kheperad.sim import body, camera, sensors
 from kheperad.sim.world import World

@@ -11,16 +11,16 @@ import numba
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from kheperad import fingerprint, registry
-from kheperad.api import Needs, Source
+from kheperad.api import Needs, Source, registry
+from kheperad.api.errors import KheperaError
 from kheperad.batch import STEP, Array, Batch, aligned, blocks, columns, kernel, refuse_other_inputs
-from kheperad.errors import KheperaError
-from kheperad.fitness import FITNESS, RESET_LIMIT_S, RESET_S, Fitness
 from kheperad.lanes import LANES
 from kheperad.sim import trials
 from kheperad.sim.conditions import Conditions
 from kheperad.sim.robots import NO_ROOM
 from kheperad.sim.world import make_world
+from kheperad.tasks import fingerprint
+from kheperad.tasks.episode import FITNESS, RESET_LIMIT_S, RESET_S, Fitness
 
 BLOCKS_PER_CALL = 64
 """Compiled code does not notice Ctrl+C, so it is given this much at a time."""

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from kheperad.api import Controller, Reading, Sample, Sensor, checked_wheels
 from kheperad.batch import columns
-from kheperad.protocol.models import KHEPERA
-from kheperad.protocol.plan import CAMERA_SENSORS, Line
-from kheperad.protocol.readings import Readings
+from kheperad.robots.kteam.models import KHEPERA
+from kheperad.robots.kteam.plan import CAMERA_SENSORS, Line
+from kheperad.robots.readings import Readings
 from kheperad.sim import body, robots, trials
 from kheperad.sim.simulator import Epochs
 

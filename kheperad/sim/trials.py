@@ -9,10 +9,10 @@ from numba import types
 from numpy.typing import NDArray
 
 from kheperad.batch import STEP, Array, inline, kernel
-from kheperad.fitness import SATURATED, Fitness
 from kheperad.lanes import LANES, Floats, any_lane, floats, load, maximum, minimum, store, where
 from kheperad.sim import body, camera, sensors
 from kheperad.sim.world import World
+from kheperad.tasks.episode import SATURATED, Fitness
 
 Step = Callable[[Array, Array, Array, Array], None]
 SCORE = types.float64(types.float64, types.float64, types.float64)

@@ -9,11 +9,11 @@ import numpy as np
 from msgspec import Meta, Struct
 
 from kheperad.api import Optics
+from kheperad.api.errors import KheperaError
 from kheperad.batch import Array
-from kheperad.errors import KheperaError
-from kheperad.protocol.model import Model
-from kheperad.protocol.models import KHEPERA
-from kheperad.protocol.readings import khepera_ring
+from kheperad.robots.kteam.model import Model
+from kheperad.robots.kteam.models import KHEPERA
+from kheperad.robots.readings import khepera_ring
 from kheperad.sim.arena import ALONG, LENGTH, STRIPE_MARGIN_MM, Arena, Lamp
 
 MAX_PAINTED_MM = 2**24

@@ -8,9 +8,9 @@ from typing import Any
 
 import msgspec
 
-from kheperad import cli, clock
 from kheperad.api import KheperaError, Source, convert
-from kheperad.settings import read_bytes
+from kheperad.api.settings import read_bytes
+from kheperad.host import clock, command_line
 from kheperad_kv import KvPlugin, check, draw, parse
 from kheperad_kv.net import Options
 from kheperad_kv.printer import Printer
@@ -31,7 +31,7 @@ def run(args: argparse.Namespace) -> int:
     source = source_of(args)
     net = parse.read(source)
     for warning in KvPlugin().warnings(source):
-        print(f"kv: warning: {cli.printable(warning)}", file=sys.stderr)
+        print(f"kv: warning: {command_line.printable(warning)}", file=sys.stderr)
     settings = {
         "port": args.port,
         "baud": args.baud,
@@ -69,7 +69,7 @@ def run(args: argparse.Namespace) -> int:
             out.print("\n".join(lines), droppable=True)
 
     def warn(text: str) -> None:
-        err.print(f"kv: warning: {cli.printable(text)}")
+        err.print(f"kv: warning: {command_line.printable(text)}")
 
     probed = any(node.probed for node in net.nodes)
     patience_s: float | None = LAST_WORDS_S
@@ -91,7 +91,7 @@ def check_file(args: argparse.Namespace) -> None:
     lines = [f"{args.file}:{slip.line}: warning: {slip.text}" for slip in slips]
     lines += [f"{args.file}: note: {choice}" for choice in choices]
     document = {"summary": net.summary(), "warnings": [slip._asdict() for slip in slips], "choices": choices}
-    cli.show(args, document, "\n".join([*lines, f"{args.file}: {net.summary()}, no errors."]))
+    command_line.show(args, document, "\n".join([*lines, f"{args.file}: {net.summary()}, no errors."]))
 
 
 def draw_file(args: argparse.Namespace) -> None:
@@ -102,7 +102,7 @@ def draw_file(args: argparse.Namespace) -> None:
                 f"{args.out}: is the network itself. Choose another name, such as one that ends in .svg."
             )
         args.out.write_text(svg, encoding="utf-8")
-    cli.show(args, {"svg": svg}, f"Wrote {args.out}." if args.out else svg)
+    command_line.show(args, {"svg": svg}, f"Wrote {args.out}." if args.out else svg)
 
 
 def baud(text: str) -> int:
@@ -111,30 +111,34 @@ def baud(text: str) -> int:
 
 def main() -> None:
     if next((word for word in sys.argv[1:] if word != "--json"), None) in ("check", "draw"):
-        parser = cli.Parser(prog="kv")
+        parser = command_line.Parser(prog="kv")
         parser.command("check", check_file, "report errors and likely slips").add_argument("file", type=Path)
         drawing = parser.command("draw", draw_file, "draw the network as SVG")
         drawing.add_argument("file", type=Path)
         drawing.add_argument("-o", "--out", type=Path, metavar="FILE.svg", help="default: standard output")
         parser.run()
-    parser = cli.Parser(
+    parser = command_line.Parser(
         prog="kv",
         description="Run a hand-written network on a robot.",
         epilog="Also: `kv check FILE` reports errors and likely slips, and `kv draw FILE` draws the network as SVG.",
     )
     parser.add_argument("file", type=Path, metavar="FILE")
-    parser.add_argument("steps", type=cli.whole_number, metavar="STEPS")
+    parser.add_argument("steps", type=command_line.whole_number, metavar="STEPS")
     parser.add_argument("-b", "--baud", type=baud, metavar="B9600", help="default: the model's usual rate")
     parser.add_argument("-p", "--port", help="a device, socket://HOST:PORT, or sim:// for a virtual robot")
     parser.add_argument("--model", default="khepera", metavar="NAME")
     parser.add_argument(
-        "--period", type=cli.positive(float), metavar="SECONDS", help="default: as fast as the line allows"
+        "--period", type=command_line.positive(float), metavar="SECONDS", help="default: as fast as the line allows"
     )
-    parser.add_argument("--max-speed", type=cli.positive(float), metavar="MM_S", help="of either wheel; default 250")
+    parser.add_argument(
+        "--max-speed", type=command_line.positive(float), metavar="MM_S", help="of either wheel; default 250"
+    )
     parser.add_argument("--stall", type=float, metavar="SECONDS", help="stop a blocked robot; default 10, 0 for never")
     parser.add_argument("--state-dir", metavar="DIR", help="of the calibration and the stops; default: the daemon's")
     parser.add_argument("--reply-slack", type=float, metavar="SECONDS", help="how late a reply may be, as over a radio")
-    parser.add_argument("--seed", type=cli.whole_number, metavar="N", help="makes noise and random weights repeatable")
+    parser.add_argument(
+        "--seed", type=command_line.whole_number, metavar="N", help="makes noise and random weights repeatable"
+    )
     parser.add_argument("--ir-zero-crossing", type=float, metavar="RAW", help="default 500")
     parser.add_argument("--a-zero-crossover", type=float, metavar="RAW", help="default 250")
     parser.add_argument("--vision-sample", type=int, metavar="N", help="ask the turret every N steps; default 1")

@@ -2,8 +2,8 @@ import re
 
 import pytest
 
+from kheperad.api.errors import KheperaError
 from kheperad.daemon.config import Config, load_config
-from kheperad.errors import KheperaError
 from tests.rig import ROOT
 
 

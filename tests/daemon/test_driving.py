@@ -8,8 +8,8 @@ import sys
 
 import pytest
 
-from kheperad import paths
 from kheperad.client import AsyncClient, Refused, Source
+from kheperad.host import paths
 from tests.rig import NO_NOISE, refusal, scripted, system_program, until
 
 GENOME = "10001110010000 11110000000000 11110000010000 10001110000000"
@@ -162,5 +162,5 @@ def test_with_no_flags_the_commands_find_each_other(rig):
 @pytest.mark.realtime
 @pytest.mark.system
 def test_the_demo_shows_a_moving_robot_and_its_timing(rig):
-    shown = rig.run(sys.executable, "-m", "kheperad.demo", "--seconds", "3").stdout
+    shown = rig.run(sys.executable, "-m", "kheperad.cli.demo", "--seconds", "3").stdout
     assert "·" in shown and "running" in shown and "p99" in shown

@@ -8,12 +8,12 @@ import time
 
 import pytest
 
-from kheperad import paths
 from kheperad.api import Source
 from kheperad.client import AsyncClient, Client
-from kheperad.daemon.hold import Work
-from kheperad.messages import Clear, Estop, Evaluate, Load, Refused, Start, State, Step, Stop
-from kheperad.stops import StoredStops
+from kheperad.daemon.safety.hold import Work
+from kheperad.host import paths
+from kheperad.host.stops import StoredStops
+from kheperad.rpc.messages import Clear, Estop, Evaluate, Load, Refused, Start, State, Step, Stop
 from tests.daemon.test_virtual_clock import driving, virtually
 from tests.rig import refusal, scripted, until
 

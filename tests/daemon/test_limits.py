@@ -9,9 +9,9 @@ import pytest
 
 import kheperad.gym  # noqa: F401 (registers the environments)
 from kheperad.api import Needs
-from kheperad.errors import KheperaError
+from kheperad.api.errors import KheperaError
 from kheperad.evolve.experiment import load_experiment
-from kheperad.messages import Evaluate, Load, State, StatusRequest, Step
+from kheperad.rpc.messages import Evaluate, Load, State, StatusRequest, Step
 from kheperad.sim.conditions import Trial
 from tests.daemon.test_holding import refused
 from tests.daemon.test_virtual_clock import driving, virtually

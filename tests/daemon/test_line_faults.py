@@ -10,8 +10,8 @@ import serial
 from prometheus_client import generate_latest
 
 from kheperad.api import Source
-from kheperad.daemon.metrics import Metrics
-from kheperad.messages import Evaluate, State
+from kheperad.daemon.observe.metrics import Metrics
+from kheperad.rpc.messages import Evaluate, State
 from tests.daemon.virtual_clock import Bench, run
 from tests.rig import free_port, refusal, scripted, system_program, until
 

@@ -12,11 +12,11 @@ import serial
 
 from kheperad.api import Source
 from kheperad.client import read_source
-from kheperad.messages import Evaluate, Refused, State
-from kheperad.protocol import models
-from kheperad.protocol.cameras import CAMERAS
-from kheperad.protocol.framing import Lines
-from kheperad.sim.firmware import FIRMWARE
+from kheperad.robots.kteam import models
+from kheperad.robots.kteam.cameras import CAMERAS
+from kheperad.robots.kteam.firmware import FIRMWARE
+from kheperad.robots.kteam.framing import Lines
+from kheperad.rpc.messages import Evaluate, Refused, State
 from tests.daemon.virtual_clock import Bench, NumberedBody, run
 from tests.rig import NO_NOISE, ROOT, refusal, scripted, until
 

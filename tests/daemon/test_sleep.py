@@ -8,7 +8,7 @@ import pytest
 from jeepney import HeaderFields, message_bus, new_method_return, new_signal
 from jeepney.io.blocking import open_dbus_connection
 
-from kheperad.daemon.sleep import LOGIND
+from kheperad.daemon.safety.sleep import LOGIND
 from tests.rig import system_program, until
 
 BUS = """<busconfig><listen>unix:path={}/bus</listen><policy context="default">

@@ -7,12 +7,12 @@ import itertools
 import pytest
 
 from kheperad.api import Source
-from kheperad.daemon import sleep
-from kheperad.daemon.guardian import PING
+from kheperad.daemon.safety import sleep
+from kheperad.daemon.safety.guardian import PING
 from kheperad.link.route import Route
-from kheperad.link.scheduler import Priority
-from kheperad.messages import Estop, Evaluate, Load, Refused, Start, State, Step, Stop
-from kheperad.protocol.command import command
+from kheperad.robots.kteam.command import command
+from kheperad.robots.kteam.scheduler import Priority
+from kheperad.rpc.messages import Estop, Evaluate, Load, Refused, Start, State, Step, Stop
 from tests.daemon.virtual_clock import Bench, run
 
 PHASES_S = [step * 0.004 + 0.0001 for step in range(25)]

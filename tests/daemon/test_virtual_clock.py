@@ -5,7 +5,7 @@ import time
 import pytest
 
 from kheperad.api import Source
-from kheperad.messages import Evaluate, Load, Refused, State, Step
+from kheperad.rpc.messages import Evaluate, Load, Refused, State, Step
 from tests.daemon.virtual_clock import Bench, night, run
 
 

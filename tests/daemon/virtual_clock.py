@@ -15,19 +15,19 @@ from collections import Counter, deque
 import structlog
 
 from kheperad.api import Needs, Source
+from kheperad.api.errors import KheperaError
+from kheperad.daemon.commands import Daemon, Host
 from kheperad.daemon.config import Config
-from kheperad.daemon.core import Daemon, Host
-from kheperad.daemon.guardian import Guardian
-from kheperad.daemon.jobs import Build, Result, Step
-from kheperad.errors import KheperaError
+from kheperad.daemon.safety.guardian import Guardian
+from kheperad.daemon.workers.jobs import Build, Result, Step
 from kheperad.link.route import Route
-from kheperad.messages import Clear, Estop, Evaluate, Led, Load, Release, Start, State, Stop
-from kheperad.messages import Step as StepRequest
-from kheperad.protocol.cameras import camera_from
-from kheperad.protocol.models import MODELS
-from kheperad.sim.faults import KINDS, LASTING, OF_ONE_EXCHANGE
-from kheperad.sim.firmware import FIRMWARE
-from kheperad.sim.wire import Wire
+from kheperad.robots.kteam.cameras import camera_from
+from kheperad.robots.kteam.firmware import FIRMWARE
+from kheperad.robots.kteam.models import MODELS
+from kheperad.rpc.messages import Clear, Estop, Evaluate, Led, Load, Release, Start, State, Stop
+from kheperad.rpc.messages import Step as StepRequest
+from kheperad.virtual.faults import KINDS, LASTING, OF_ONE_EXCHANGE
+from kheperad.virtual.wire import Wire
 
 
 class VirtualLoop(asyncio.SelectorEventLoop):

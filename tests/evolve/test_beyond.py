@@ -5,12 +5,12 @@ import sys
 import numpy as np
 import pytest
 
-from kheperad.errors import KheperaError
+from kheperad.api.errors import KheperaError
+from kheperad.api.registry import read_source
 from kheperad.evolve import Judge, assess, evolve, load_experiment, resume
-from kheperad.evolve.directory import RunDirectory
-from kheperad.evolve.in_simulation import SimulatedScorer
-from kheperad.evolve.scoring import Round
-from kheperad.registry import read_source
+from kheperad.evolve.runs.directory import RunDirectory
+from kheperad.evolve.scoring.in_simulation import SimulatedScorer
+from kheperad.evolve.scoring.rounds import Round
 from tests.rig import ROOT, scripted
 
 STRAIGHT = "10000000011000 10000000000000 10000000010010 10000000000000".replace(" ", "")

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 from kheperad.client import Refused, State
-from kheperad.evolve import load_experiment, on_robots
-from kheperad.evolve.scoring import Fleet, NoRobotLeft, Round
+from kheperad.evolve import load_experiment
+from kheperad.evolve.scoring import on_robots
+from kheperad.evolve.scoring.rounds import Fleet, NoRobotLeft, Round
 
 
 class ScriptedClient:

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from kheperad.errors import KheperaError
+from kheperad.api.errors import KheperaError
 from kheperad.evolve import Judge, evolve, load_experiment, report, resume
 from tests.evolve.test_beyond import STRAIGHT
 from tests.evolve.test_runs import rows

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 from numba.extending import register_jitable
 
-from kheperad.errors import KheperaError
+from kheperad.api.errors import KheperaError
 from kheperad.evolve import Judge, evolve, load_experiment, report, resume
-from kheperad.evolve.progress import duration
+from kheperad.evolve.runs.progress import duration
 
 SMALL = {"search": {"population": 8, "generations": 2}, "trial": {"seconds": 5}}
 W, TABLE, settings = 0.0, np.zeros(2), types.ModuleType("settings")

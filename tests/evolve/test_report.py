@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from kheperad.evolve import evolve, load_experiment
-from kheperad.evolve.behaviour import behaviour
-from kheperad.evolve.unseen import Assessment
+from kheperad.evolve.reports.behaviour import behaviour
+from kheperad.evolve.scoring.unseen import Assessment
 
 GOOD = Assessment(0.9, None, 0, 0, 0.3, "explicit", 1, False)
 

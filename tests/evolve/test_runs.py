@@ -6,12 +6,11 @@ import subprocess
 import numpy as np
 import pytest
 
-from kheperad import registry
-from kheperad.api import KheperaError
+from kheperad.api import KheperaError, registry
+from kheperad.cli.evolving import main
 from kheperad.evolve import assess, evolve, load_experiment, resume
 from kheperad.evolve.experiment import Search
-from kheperad.evolve.genetic import breed
-from kheperad.evolve.main import main
+from kheperad.evolve.search.genetic import breed
 from tests.rig import ROOT, until
 
 SMALL = {"search": {"population": 21, "generations": 4, "retest_epochs": 4}, "trial": {"seconds": 5}}

@@ -12,8 +12,8 @@ from unittest.mock import Mock
 import psutil
 import pytest
 
-from kheperad.errors import KheperaError
-from kheperad.evolve.pools import dask_pool
+from kheperad.api.errors import KheperaError
+from kheperad.evolve.sweeps.pools import dask_pool
 from tests.rig import ROOT, free_port, listening, system_program, until
 
 SWEEP = (

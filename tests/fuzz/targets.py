@@ -18,14 +18,14 @@ else:
 
 with instrumented:
     from kheperad.api import OPTICS, Source
-    from kheperad.daemon import rpc
-    from kheperad.errors import KheperaError
-    from kheperad.protocol.cameras import CAMERAS
-    from kheperad.protocol.command import is_banner, is_refusal
-    from kheperad.protocol.framing import Lines
-    from kheperad.protocol.models import KHEPERA, MODELS
-    from kheperad.protocol.plan import Line
-    from kheperad.protocol.readings import Readings
+    from kheperad.api.errors import KheperaError
+    from kheperad.robots.kteam.cameras import CAMERAS
+    from kheperad.robots.kteam.command import is_banner, is_refusal
+    from kheperad.robots.kteam.framing import Lines
+    from kheperad.robots.kteam.models import KHEPERA, MODELS
+    from kheperad.robots.kteam.plan import Line
+    from kheperad.robots.readings import Readings
+    from kheperad.rpc import envelopes
     from kheperad_kv import KvPlugin, check, parse
     from kheperad_snn import genome
 
@@ -71,7 +71,7 @@ def messages(data):
         return request
 
     try:
-        rpc.answer(data, handle).send(None)
+        envelopes.answer(data, handle).send(None)
     except StopIteration as done:
         assert b'"code":-32603' not in done.value, "an internal error"
 

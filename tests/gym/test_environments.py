@@ -4,10 +4,10 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 import kheperad.gym  # noqa: F401 (registers the environments)
+from kheperad.api.errors import KheperaError
+from kheperad.api.registry import read_source
 from kheperad.client import Refused
-from kheperad.errors import KheperaError
 from kheperad.evolve import assess
-from kheperad.registry import read_source
 from kheperad.sim.conditions import Trial
 from tests.rig import ROOT, until
 

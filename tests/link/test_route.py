@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from kheperad import paths
-from kheperad.errors import KheperaError
+from kheperad.api.errors import KheperaError
+from kheperad.host import paths
 from kheperad.link.adapters import ROOT_VARIABLE, identity_of
 from kheperad.link.ports import Port
 from kheperad.link.route import Route

@@ -4,9 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kheperad import registry
-from kheperad.api import OPTICS, KheperaError, Source
-from kheperad.protocol.models import KHEPERA
+from kheperad.api import OPTICS, KheperaError, Source, registry
+from kheperad.robots.kteam.models import KHEPERA
 from kheperad_snn import genome
 from kheperad_snn.network import Network
 

@@ -3,10 +3,9 @@
 import numpy as np
 import pytest
 
-from kheperad import registry
-from kheperad.api import Source
+from kheperad.api import Source, registry
 from kheperad.evolve import assess
-from kheperad.evolve.unseen import conditions_for, unseen_trials
+from kheperad.evolve.scoring.unseen import conditions_for, unseen_trials
 from kheperad_kv import check, parse
 from tests.rig import ROOT
 

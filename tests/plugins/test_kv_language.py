@@ -8,9 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kheperad import registry
-from kheperad.api import OPTICS, KheperaError, Reading, Sample, Source
-from kheperad.protocol.models import KHEPERA
+from kheperad.api import OPTICS, KheperaError, Reading, Sample, Source, registry
+from kheperad.robots.kteam.models import KHEPERA
 from kheperad_kv import check, draw, parse
 
 ROBOT = KHEPERA.robot(OPTICS["k213"])

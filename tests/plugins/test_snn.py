@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from kheperad import registry
-from kheperad.api import OPTICS, Reading, Sample, Source
-from kheperad.protocol.models import KHEPERA
+from kheperad.api import OPTICS, Reading, Sample, Source, registry
+from kheperad.robots.kteam.models import KHEPERA
 from kheperad_snn.controller import SpikingController, SpikingEncoding
 from kheperad_snn.network import Network
 from kheperad_snn.wiring import decode, from_reals

@@ -7,8 +7,8 @@ import pytest
 from mcap.reader import make_reader
 
 from kheperad.api import Source
+from kheperad.api.errors import KheperaError
 from kheperad.client import read_source
-from kheperad.errors import KheperaError
 from kheperad.recording.files import Recording, recording_to
 from kheperad.recording.replay import replay
 from tests.rig import ROOT, Rig, scripted, until

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from kheperad.api import OPTICS, KheperaError
-from kheperad.protocol.models import KHEPERA
+from kheperad.robots.kteam.models import KHEPERA
 from kheperad.sim.arena import Arena, Box, Lamp, Post, Wall
 from kheperad.sim.robots import SimulatedBody
 from kheperad.sim.world import INFRARED, Physics, make_world

@@ -4,16 +4,15 @@ import numpy as np
 import pytest
 
 from benchmarks.agreement import compare
-from kheperad import registry
-from kheperad.api import KheperaError, Needs, Source
+from kheperad.api import KheperaError, Needs, Source, registry
 from kheperad.batch import Batch, BatchController, blocks
 from kheperad.evolve import assess, load_experiment
-from kheperad.evolve.unseen import conditions_for, unseen_trials
-from kheperad.fitness import explicit
+from kheperad.evolve.scoring.unseen import conditions_for, unseen_trials
 from kheperad.sim.conditions import Conditions, Hardware
 from kheperad.sim.robots import unplaced
 from kheperad.sim.simulator import Epochs, Simulator
 from kheperad.sim.trials import SPEEDS, follow
+from kheperad.tasks.episode import explicit
 from tests.rig import ROOT
 
 BRAITENBERG = Source("braitenberg")

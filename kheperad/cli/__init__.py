@@ -1,0 +1,1 @@
+"""The commands `kheperactl` and `khepera-evolve`, the live page and the demo."""

@@ -1,0 +1,193 @@
+"""The `khepera-evolve` command. Each subcommand imports only what it needs."""
+
+import argparse
+import contextlib
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from kheperad import evolve
+from kheperad.api import registry
+from kheperad.api.errors import KheperaError
+from kheperad.api.settings import assignments, choices, merged
+from kheperad.host import clock, command_line
+
+if TYPE_CHECKING:
+    from kheperad.evolve.runs.directory import Summary
+
+
+def changes_of(args: argparse.Namespace) -> dict[str, Any]:
+    flags = {name: value for name in ("generations", "saver") if (value := getattr(args, name, None))}
+    return merged(assignments(args.set), {"search": flags} if flags else {})
+
+
+def progress_of(args: argparse.Namespace) -> "contextlib.AbstractContextManager[evolve.Progress]":
+    if not args.metrics:
+        return contextlib.nullcontext(evolve.PrintedProgress())
+    from kheperad.evolve.runs.metrics import served_progress
+
+    return served_progress(*command_line.address(args.metrics))
+
+
+def show_summary(args: argparse.Namespace, summary: "Summary") -> None:
+    from kheperad.evolve.runs.progress import duration
+
+    took = "would take" if summary.simulated else "took"
+    text = (
+        f"Seed {summary.seed}, generation {summary.generations}: mean {summary.mean:.3f}, best {summary.best:.3f}.\n"
+        f"{args.out / 'best.bin'} scores {summary.retest:.3f} over {summary.retest_epochs} fresh epochs.\n"
+        f"The run {took} {duration(summary.robot_s)} of robot time."
+    )
+    command_line.show(args, summary, text)
+
+
+def run(args: argparse.Namespace) -> None:
+    if not args.preset and not args.experiment:
+        raise KheperaError(f"pass an experiment's file, or --preset with one of {', '.join(registry.presets())}.")
+    from kheperad.evolve import idle
+
+    experiment = evolve.load_experiment(args.preset, args.experiment, changes_of(args))
+    idle.refuse(changes_of(args), [idle.in_a_run(experiment, on_robots=bool(args.socket))])
+    with progress_of(args) as progress:
+        summary = evolve.evolve(
+            experiment,
+            args.out,
+            args.seed,
+            name=args.experiment.stem if args.experiment else args.preset,
+            sockets=args.socket,
+            start_from=args.start_from,
+            reference=registry.read_source(args.reference, args.preset) if args.reference else None,
+            jobs=args.jobs,
+            progress=progress,
+            began=clock.STARTED,
+        )
+    show_summary(args, summary)
+
+
+def resume(args: argparse.Namespace) -> None:
+    options = {"generations": args.generations, "sockets": args.socket, "jobs": args.jobs, "began": clock.STARTED}
+    with progress_of(args) as progress:
+        show_summary(args, evolve.resume(args.out, progress=progress, **options))
+
+
+def test(args: argparse.Namespace) -> None:
+    from kheperad.evolve import idle
+    from kheperad.evolve.scoring.unseen import assess, conditions_for
+
+    source = command_line.source_of(args)
+    idle.refuse(changes_of(args), [idle.IN_A_TEST])
+    conditions = conditions_for(source, args.experiment, changes_of(args))
+    result = assess(source, conditions, args.trials, args.seed, args.blind)
+    heading = f"{source.name} on {result.trials} unseen trials{', blinded' if result.blind else ''}"
+    command_line.show(args, result, "\n".join([heading, *(f"  {name:<21}{value}" for name, value in result.rows())]))
+
+
+def report(args: argparse.Namespace) -> None:
+    page = evolve.report(args.out, args.compare)
+    command_line.show(args, {"report": str(page)}, f"Wrote {page}, and its figures to {page.parent / 'figures'}.")
+
+
+def sweep(args: argparse.Namespace) -> None:
+    from kheperad.evolve.sweeps.pools import dask_pool, local_pool
+
+    if (args.jobs and args.scheduler) or (args.no_tls and not args.scheduler):
+        raise KheperaError("--jobs is for local cores, and --no-tls for --scheduler. Here it would change nothing.")
+    local = contextlib.nullcontext(local_pool(args.jobs))
+    with dask_pool(args.scheduler, args.no_tls) if args.scheduler else local as pool:
+        from kheperad.evolve import idle
+        from kheperad.evolve.sweeps import cells as sweeps  # only now, so that workers load theirs meanwhile
+        from kheperad.evolve.sweeps import comparison
+
+        cells = sweeps.cells_of(args.preset, grid := choices(args.grid), args.seeds, changes_of(args))
+        if not (args.out / "runs").is_dir():  # a sweep that has begun must be able to end
+            idle.refuse(changes_of(args) | grid, [idle.in_a_run(cell.experiment) for cell in cells if cell.seed == 1])
+        outcomes = sweeps.sweep(cells, args.out, pool, evolve.PrintedProgress().note)
+    groups = comparison.compare(outcomes, args.out)
+    heading = f"Champions on unseen trials: mean over {args.seeds} seeds (95% interval)."
+    command_line.show(
+        args, groups, "\n".join([heading, *map(str, groups), f"Wrote {args.out / 'sweep.csv'} and comparison.svg."])
+    )
+
+
+def table1(args: argparse.Namespace) -> None:
+    from kheperad.evolve import idle
+    from kheperad.evolve.table1 import PAPER, as_markdown, table1
+
+    changes = changes_of(args)
+    idle.refuse(changes, [idle.in_a_run(evolve.load_experiment(preset, changes=changes)) for preset in PAPER])
+    rows = table1(args.seeds, changes, args.jobs)
+    command_line.show(
+        args,
+        rows,
+        f"Generation {rows[0].generations}: median (quartiles) over {args.seeds} seeds.\n\n{as_markdown(rows)}",
+    )
+
+
+def add_changes(parser: command_line.Parser) -> None:
+    parser.add_argument(
+        "--set", action="append", default=[], metavar="KEY=VALUE", help="change the experiment, as in trial.epochs=4"
+    )
+
+
+def add_running(parser: command_line.Parser) -> None:
+    parser.add_argument("--generations", type=command_line.positive(int), metavar="N")
+    parser.add_argument(
+        "--jobs", type=command_line.positive(int), metavar="N", help="cores to simulate on; default all"
+    )
+    parser.add_argument("--socket", action="append", default=[], metavar="PATH", help="score on this daemon's robot")
+    parser.add_argument("--metrics", metavar="HOST:PORT", help="serve the run's metrics, such as on 127.0.0.1:9748")
+
+
+def main() -> None:
+    parser = command_line.Parser(prog="khepera-evolve", description="Evolve controllers in simulation or on robots.")
+
+    running = parser.command("run", run, "begin a run; it simulates unless given sockets")
+    running.add_argument("experiment", nargs="?", type=Path, metavar="EXPERIMENT.toml")
+    running.add_argument("--preset", metavar="NAME", help="such as proximity-explicit or laplace-explicit")
+    running.add_argument("--out", type=Path, required=True, metavar="DIR")
+    running.add_argument(
+        "--seed", type=command_line.whole_number, metavar="N", help="default: a random one, which is stored"
+    )
+    running.add_argument("--start-from", type=Path, metavar="DIR", help="begin with that run's last generation")
+    running.add_argument("--reference", metavar="GENOME", help="rescore it in each generation, to show drift")
+    running.add_argument("--saver", action="store_true", help="end hopeless epochs early, and retry contenders")
+    add_running(running)
+    add_changes(running)
+
+    resuming = parser.command("resume", resume, "go on with a run, or make it longer")
+    resuming.add_argument("out", type=Path, metavar="DIR")
+    add_running(resuming)
+
+    testing = parser.command("test", test, "score a controller in simulation, on unseen stripes and starts")
+    command_line.add_source_arguments(testing)
+    testing.add_argument("--experiment", type=Path, metavar="FILE", help="test under this file's conditions")
+    testing.add_argument("--trials", type=command_line.positive(int), default=200, metavar="N")
+    testing.add_argument("--seed", type=command_line.whole_number, default=0, metavar="N")
+    testing.add_argument("--blind", action="store_true", help="hold the camera at a constant grey")
+    add_changes(testing)
+
+    reporting = parser.command("report", report, "write report.html and figures into a run's directory")
+    reporting.add_argument("out", type=Path, metavar="DIR")
+    reporting.add_argument("compare", nargs="*", type=Path, metavar="OTHER", help="runs to draw beside it")
+
+    sweeping = parser.command("sweep", sweep, "simulate presets, times a grid, times seeds; run it again to resume")
+    sweeping.add_argument("--preset", nargs="+", action="extend", required=True, metavar="NAME", help="or FILE.toml")
+    sweeping.add_argument(
+        "--grid", action="append", default=[], metavar="KEY=A,B", help="as in search.mutation=0.01,0.05"
+    )
+    sweeping.add_argument("--seeds", type=command_line.positive(int), required=True, metavar="N")
+    sweeping.add_argument("--out", type=Path, required=True, metavar="DIR")
+    sweeping.add_argument("--generations", type=command_line.positive(int), metavar="N")
+    sweeping.add_argument("--jobs", type=command_line.positive(int), metavar="N", help="local cores; default all")
+    sweeping.add_argument("--scheduler", metavar="ADDRESS", help="of a Dask cluster, such as tls://HOST:8786")
+    sweeping.add_argument("--no-tls", action="store_true", help="accept a scheduler elsewhere that anyone can use")
+    add_changes(sweeping)
+
+    table = parser.command("table1", table1, "rerun the paper's Table 1")
+    table.add_argument("--seeds", type=command_line.positive(int), default=20, metavar="N")
+    table.add_argument("--jobs", type=command_line.positive(int), metavar="N")
+    add_changes(table)
+    parser.run()
+
+
+if __name__ == "__main__":
+    main()

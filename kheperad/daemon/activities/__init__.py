@@ -1,0 +1,1 @@
+"""What clients have the robot do, besides running a controller."""

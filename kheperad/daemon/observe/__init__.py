@@ -1,0 +1,1 @@
+"""Counts, metrics, logs and recordings. Nothing here decides anything."""

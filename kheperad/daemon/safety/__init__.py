@@ -1,0 +1,1 @@
+"""What stops the robot when something else fails."""

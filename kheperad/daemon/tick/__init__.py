@@ -1,0 +1,1 @@
+"""One period of the loop: read, think, write."""

@@ -1,0 +1,147 @@
+"""A controller as the loop sees it: a plan for the line, and a slot in a worker."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from msgspec.structs import replace
+
+from kheperad.api import Needs, Reading, Sensor
+from kheperad.api.errors import KheperaError
+from kheperad.daemon.workers.handle import Worker
+from kheperad.daemon.workers.jobs import Build, Job, Restart, Result, Step
+from kheperad.robots.kteam.plan import Line, Plan
+from kheperad.robots.readings import Readings
+from kheperad.rpc.messages import Frame, Keyframe
+from kheperad.tasks.episode import TOP_SPEED_MM_S
+
+BUILD_TIMEOUT_S = 120.0
+STEP_TIMEOUT_S = 0.2
+MOST_UNANSWERED = 3
+KEYFRAME_S = 5.0
+MOST_REPEATED_BYTES = 2**16
+FAULT_CAUSES = ("controller", "stall", "guardian", "suspend")
+
+
+class Fault(KheperaError):
+    """The controller failed, or drove the robot into trouble."""
+
+    def __init__(self, message: str, traceback: str = "", cause: str = "controller") -> None:
+        super().__init__(message)
+        self.traceback, self.cause = traceback, cause
+
+
+@dataclass
+class Audience:
+    """Who follows the frames, which decides how much goes into them."""
+
+    watchers: int = 0
+    arrivals: int = 0
+    """Of watchers, so far. Each needs a keyframe to begin with."""
+    wants_telemetry: bool = False
+    """Even with no watcher."""
+
+
+class Pilot(ABC):
+    """Whoever the loop gives readings to, and takes wheel speeds from."""
+
+    def __init__(self, name: str, plan: Plan) -> None:
+        self.name, self.plan = name, plan
+        self.patience_s = STEP_TIMEOUT_S
+        """How long the motors may keep their last command for want of an answer."""
+        self.ticks = 0
+        """In which all that was asked of the robot came, since it began."""
+        self.since = 0.0
+        """Readings older than this are from before its time."""
+
+    @abstractmethod
+    def step(self, frame: Frame, reading: Reading, audience: Audience) -> "asyncio.Future[Result] | None": ...
+
+    def answer(self, thinking: "asyncio.Future[Result]") -> Result | None:
+        """Called when the motors can wait no longer. None if the step is not done."""
+        return thinking.result() if thinking.done() else None
+
+
+def fault_of(name: str, cause: str, traceback: str = "") -> Fault:
+    return Fault(cause if cause.startswith(f"{name}:") else f"{name}: {cause}", traceback)
+
+
+def _checked(name: str, result: Result) -> Result:
+    if result.error is not None:
+        raise fault_of(name, result.error, result.traceback)
+    return result
+
+
+def _planned(name: str, line: Line, needs: Needs, also: Sequence[Sensor], period_s: float | None) -> Plan:
+    try:
+        return line.plan(needs, also, period_s)
+    except KheperaError as error:
+        raise fault_of(name, str(error)) from error
+
+
+class Driver(Pilot):
+    """A plugin's controller, in a slot of a worker."""
+
+    def __init__(self, worker: Worker, build: Build, plan: Plan, also: Sequence[Sensor], built: Result) -> None:
+        super().__init__(build.source.name, plan)
+        self.worker, self.seed, self.warnings = worker, build.seed, built.warnings
+        self.top_speed_mm_s = built.top_speed_mm_s or TOP_SPEED_MM_S
+        self.steps = 0
+        self._slot, self._also = build.slot, also
+        repeated = build.source if len(build.source.data or b"") <= MOST_REPEATED_BYTES else None
+        self._keyframe = Keyframe(repeated, build.seed, build.robot, plan.needs, is_reset=build.slot == "reset")
+        self._pending: asyncio.Future[Result] | None = None
+        self._unanswered = self._keyframe_due = self._greeted = 0
+
+    @classmethod
+    async def built(
+        cls, worker: Worker, build: Build, line: Line, also: Sequence[Sensor], period_s: float | None
+    ) -> Self:
+        """Also takes a trial step, which finds plain mistakes and lets lazy code compile."""
+        name = build.source.name
+        result = _checked(name, await worker.submit(build, BUILD_TIMEOUT_S))
+        driver = cls(worker, build, _planned(name, line, result.needs, also, period_s), also, result)
+        await driver._do(Step(build.slot, Readings(line).blank(result.needs), telemetry=True, snapshot=True))
+        await driver.restart(build.seed)
+        return driver
+
+    def fit(self, line: Line, period_s: float | None) -> None:
+        self.plan = _planned(self.name, line, self.plan.needs, self._also, period_s)
+
+    async def restart(self, seed: int) -> None:
+        await self._do(Restart(self._slot, seed))
+        self._pending, self.seed = None, seed
+        self.ticks = self.steps = self._unanswered = self._keyframe_due = 0
+
+    def step(self, frame: Frame, reading: Reading, audience: Audience) -> "asyncio.Future[Result] | None":
+        """None while it is still busy with an earlier step. If that never ends, the worker is ended."""
+        self._unanswered += 1
+        if self._pending is not None:
+            if not self._pending.done():
+                return None
+            _checked(self.name, self._pending.result())
+        if self.steps >= self._keyframe_due or self._greeted != audience.arrivals:
+            frame.keyframe, self._greeted = replace(self._keyframe, seed=self.seed), audience.arrivals
+            self._keyframe_due = self.steps + round(KEYFRAME_S / self._keyframe.robot.period_s)
+        telemetry = audience.wants_telemetry or audience.watchers > 0
+        job = Step(self._slot, reading, telemetry, snapshot=frame.keyframe is not None)
+        self._pending = self.worker.submit(job, STEP_TIMEOUT_S)
+        frame.step, self.steps = self.steps, self.steps + 1
+        return self._pending
+
+    def answer(self, thinking: "asyncio.Future[Result]") -> Result | None:
+        """A late answer is never used."""
+        if thinking.done():
+            self._unanswered = 0
+            return _checked(self.name, thinking.result())
+        waited_s = (self._unanswered - 1) * self._keyframe.robot.period_s
+        if self._unanswered >= MOST_UNANSWERED and waited_s >= self.patience_s:
+            raise fault_of(
+                self.name, f"it missed {self._unanswered} ticks in a row. A step has to fit within its tick."
+            )
+        return None
+
+    async def _do(self, job: Job) -> Result:
+        return _checked(self.name, await self.worker.submit(job, BUILD_TIMEOUT_S))

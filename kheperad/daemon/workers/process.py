@@ -1,0 +1,101 @@
+"""The worker: the only process of the daemon that runs plugin code. Its standard input is a socket."""
+
+import gc
+import os
+import socket
+import traceback
+from typing import Any
+
+import msgspec
+
+from kheperad.api import Controller, Needs, checked_wheels, registry
+from kheperad.api.errors import KheperaError
+from kheperad.daemon.safety.guardian import name_process
+from kheperad.daemon.workers.jobs import LENGTH, Build, Job, Restart, Result, Step, pack
+from kheperad.host.processes import die_with_parent
+from kheperad.rpc.messages import TopSpeed
+
+MAX_RESULT_BYTES = 2**20
+MOST_WARNINGS = 20
+
+
+class _Drawn(msgspec.Struct):
+    """The telemetry that viewers draw."""
+
+    spikes: dict[str, list[float]] = {}
+    updates: float = 1
+    activations: list[list[float | None]] = []
+    probes: dict[str, dict[str, float | None]] = {}
+    """JSON has null for a number that is not finite."""
+
+
+def _plain(value: Any) -> Any:
+    """Plugins tend to hand over numpy's arrays and scalars."""
+    if not hasattr(value, "tolist"):
+        raise KheperaError(f"its needs or telemetry hold a {type(value).__name__} where JSON cannot.")
+    return value.tolist()
+
+
+class Slots:
+    """The controllers in one worker: one that was loaded, and the reset of an evaluation."""
+
+    def __init__(self) -> None:
+        self._slots: dict[str, tuple[Build, Controller]] = {}
+
+    def do(self, job: Job) -> bytes:
+        try:
+            packed = pack(self._step(job) if isinstance(job, Step) else self._build(job))
+            if len(packed) > MAX_RESULT_BYTES:
+                raise KheperaError("its telemetry and snapshot are larger than 1 MiB.")
+        except KheperaError as error:
+            return pack(Result(error=str(error)))
+        except Exception as error:
+            return pack(Result(error=f"{type(error).__name__}: {error}", traceback=traceback.format_exc()))
+        return packed
+
+    def _build(self, job: Build | Restart) -> Result:
+        build = job if isinstance(job, Build) else self._slots[job.slot][0]
+        controller = registry.build(build.source, build.robot, job.seed)
+        self._slots[job.slot] = build, controller
+        result = Result(needs=msgspec.convert(msgspec.to_builtins(controller.needs, enc_hook=_plain), Needs))
+        if job is build:
+            plugin = registry.named(registry.owner(build.source))
+            result.warnings = plugin.warnings(build.source)[:MOST_WARNINGS]
+            top_speed = plugin.experiment(build.source).get("trial", {}).get("top_speed_mm_s")
+            result.top_speed_mm_s = msgspec.convert(top_speed, TopSpeed | None)
+        return result
+
+    def _step(self, job: Step) -> Result:
+        controller = self._slots[job.slot][1]
+        snapshot = controller.snapshot() if job.snapshot else None
+        wheels = checked_wheels(controller.step(job.reading))
+        if not job.telemetry:
+            return Result(wheels, snapshot=snapshot)
+        # The loop passes it on as JSON, so anything else has to fail here.
+        telemetry = msgspec.json.encode(dict(controller.telemetry()), enc_hook=_plain)
+        try:
+            msgspec.json.decode(telemetry, type=_Drawn)
+        except msgspec.ValidationError as error:
+            raise KheperaError(f"its telemetry has a shape that viewers cannot draw: {error}") from error
+        return Result(wheels, msgspec.json.decode(telemetry), snapshot)
+
+
+def main() -> None:
+    name_process("khepera-worker")
+    die_with_parent()  # a hung controller never sees the socket close
+    loop = socket.socket(fileno=os.dup(0))
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    registry.plugins()
+    slots, decoder, stream = Slots(), msgspec.msgpack.Decoder(Job), loop.makefile("rb")
+    while header := stream.read(LENGTH.size):
+        job = decoder.decode(stream.read(*LENGTH.unpack(header)))
+        result = slots.do(job)
+        if isinstance(job, Build):  # a full collection walks all of numba: pay for it now, not in a tick
+            gc.unfreeze()
+            gc.collect()
+            gc.freeze()
+        loop.sendall(result)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,73 @@
+"""results.jsonl: every result of a run, one per line, only ever appended to.
+
+Each line ends with a checksum that goes on from the line before, and the first goes on from the run's
+settings. So a changed, lost or moved line is noticed, and so are settings edited in mid-run.
+"""
+
+import itertools
+import os
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+
+from kheperad.api.errors import KheperaError
+from kheperad.evolve.scoring.rounds import Result, Round
+
+_TAIL = b',"check":"%08x"}\n'
+_TAIL_BYTES = len(_TAIL % 0)
+_encode, _decode = msgspec.json.Encoder().encode, msgspec.json.Decoder(Result).decode
+
+
+def _checked_lines(path: Path, check: int) -> Iterator[tuple[bytes, int]]:
+    """A last line with no end was cut short by a crash, and does not count."""
+    with path.open("rb") as file:
+        for number, line in enumerate(file, 1):
+            if not line.endswith(b"\n"):
+                return
+            check = zlib.crc32(line[:-_TAIL_BYTES], check)
+            if line[-_TAIL_BYTES:] != _TAIL % check:
+                cause = "damaged, or the settings in run.json were changed" if number == 1 else "damaged"
+                raise KheperaError(
+                    f"{path}, line {number}: {cause}. Nothing was overwritten. Restore it from a backup, or "
+                    "delete that line and all after it, and they will be scored again."
+                )
+            yield line, check
+
+
+def read_results(path: Path, check: int) -> Iterator[Result]:
+    return (_decode(line) for line, _ in _checked_lines(path, check))
+
+
+class Journal:
+    def __init__(self, path: Path, check: int, durable: bool) -> None:
+        """With `durable`, each result is on the disk before the next individual starts."""
+        self._check, self._durable = check, durable
+        length = lines = 0
+        for line, self._check in _checked_lines(path, check):
+            length, lines = length + len(line), lines + 1
+        os.truncate(path, length)
+        self._file = path.open("ab")
+        self._stored = itertools.groupby(itertools.islice(read_results(path, check), lines), lambda r: r.key)
+        self._next = next(self._stored, None)
+
+    def recall(self, round_: Round) -> list[Result]:
+        """What is stored of a round. Rounds must be asked for in order."""
+        while self._next and self._next[0] < round_.key:
+            self._next = next(self._stored, None)
+        return list(self._next[1]) if self._next and self._next[0] == round_.key else []
+
+    def append(self, results: list[Result]) -> None:
+        parts = []
+        for result in results:
+            body = _encode(result)[:-1]
+            self._check = zlib.crc32(body, self._check)
+            parts += [body, _TAIL % self._check]
+        self._file.write(b"".join(parts))
+        self._file.flush()
+        if self._durable:
+            os.fsync(self._file.fileno())
+
+    def close(self) -> None:
+        self._file.close()

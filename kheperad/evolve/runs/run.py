@@ -1,0 +1,246 @@
+"""A run of evolution, from its first generation to its champion.
+
+Resuming is running again: rounds that are in the journal are read back instead of scored.
+"""
+
+import contextlib
+import csv
+import secrets
+import shlex
+from collections import deque
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TextIO
+
+import msgspec
+import numpy as np
+from msgspec.structs import astuple, replace
+from numpy.typing import NDArray
+
+from kheperad import __version__
+from kheperad.host import clock
+from kheperad.tasks import fingerprint
+from kheperad.api import Source
+from kheperad.api.errors import KheperaError
+from kheperad.evolve.search import saver
+from kheperad.evolve.runs.directory import FORMAT, RunDirectory, Settings, Summary, name_of
+from kheperad.evolve.experiment import Experiment
+from kheperad.evolve.search.genetic import Genomes, as_text, from_text, ranked
+from kheperad.evolve.runs.journal import Journal
+from kheperad.evolve.scoring.judge import make_scorer
+from kheperad.evolve.search.optimisers import OPTIMISERS
+from kheperad.evolve.runs.progress import Generation, Progress
+from kheperad.evolve.scoring.rounds import Fleet, NoRobotLeft, Result, Round
+from kheperad.host.files import write_whole
+from kheperad.tasks.episode import FITNESS, Fitness
+
+
+def evolve(
+    experiment: Experiment,
+    out: str | Path,
+    seed: int | None = None,
+    *,
+    name: str = "experiment",
+    sockets: Sequence[str | Path] = (),
+    fitness: Fitness | None = None,
+    start_from: str | Path | None = None,
+    reference: Source | None = None,
+    jobs: int | None = None,
+    progress: Progress | None = None,
+    began: float | None = None,
+) -> Summary:
+    """Simulates, unless given the control sockets of daemons. `fitness` replaces the experiment's.
+
+    A robot that anyone stops after `began`, on `kheperad.host.clock` and by default now, is not moved.
+    """
+    began = clock.now() if began is None else began
+    directory, progress = RunDirectory(out), progress or Progress()
+    directory.refuse_if_occupied()
+    if sockets:
+        from kheperad.evolve.scoring.on_robots import fitted_to_robots
+
+        experiment = fitted_to_robots(experiment, _absolute(sockets))
+    tables, encoding = experiment.tables(), experiment.encoding()
+    settings = Settings(
+        format=FORMAT,
+        version=__version__,
+        name=name,
+        seed=secrets.randbits(32) if seed is None else seed,
+        generations=tables["search"].pop("generations"),
+        experiment=tables,
+        sockets=_absolute(sockets),
+        fitness_function=name_of(fitness),
+        first_population=_inherited(RunDirectory(start_from), experiment) if start_from else None,
+        reference=as_text(encoding.genome(reference)[None])[0] if reference else None,
+        model=experiment.described_robot().model if sockets else None,
+    )
+    run = _Run(directory, settings, fitness, jobs, progress, began)
+    directory.path.mkdir(parents=True, exist_ok=True)
+    with directory.locked():
+        directory.refuse_if_occupied()
+        return run.finish()
+
+
+def resume(
+    out: str | Path,
+    *,
+    generations: int | None = None,
+    sockets: Sequence[str | Path] = (),
+    fitness: Fitness | None = None,
+    jobs: int | None = None,
+    progress: Progress | None = None,
+    began: float | None = None,
+) -> Summary:
+    """Also makes a run longer, or moves it to other robots."""
+    began = clock.now() if began is None else began
+    directory, progress = RunDirectory(out), progress or Progress()
+    settings = directory.settings()
+    settings.refuse_another(fitness, out)
+    if sockets and not settings.sockets:
+        raise KheperaError(f"{out}: is a simulated run. Begin a run on the robot with --start-from {out}.")
+    if (generations or settings.generations) < settings.generations:
+        raise KheperaError(f"{out}: is set to {settings.generations} generations, and can only be made longer.")
+    settings = replace(
+        settings, generations=generations or settings.generations, sockets=_absolute(sockets) or settings.sockets
+    )
+    with directory.locked():
+        return _Run(directory, settings, fitness, jobs, progress, began).finish()
+
+
+def _absolute(sockets: Sequence[str | Path]) -> list[str]:
+    return list(dict.fromkeys(str(Path(socket).absolute()) for socket in sockets))
+
+
+def _inherited(earlier: RunDirectory, experiment: Experiment) -> list[str]:
+    """The best of an earlier run's last generation, repeated if there are too few."""
+    theirs, ours = earlier.experiment(earlier.settings()).encoding(), experiment.encoding()
+    genomes = [result.genome for result in earlier.last_population()]
+    ours.genome(Source(str(earlier.path), theirs.file(from_text(genomes[:1])[0], {})))  # refuses another network
+    return [genomes[index % len(genomes)] for index in range(experiment.search.population)]
+
+
+class _Run:
+    def __init__(
+        self,
+        directory: RunDirectory,
+        settings: Settings,
+        fitness: Fitness | None,
+        jobs: int | None,
+        progress: Progress,
+        began: float,
+    ) -> None:
+        """Checks all that it can, and writes nothing."""
+        self._directory, self._settings, self._progress = directory, settings, progress
+        self._experiment = directory.experiment(settings)
+        self._encoding, self._search = self._experiment.encoding(), self._experiment.search
+        self._finalists = self._search.finalists or (5 if settings.sockets else 24)
+        self._retest_epochs = self._search.retest_epochs or (6 if settings.sockets else 32)
+        first = from_text(settings.first_population) if settings.first_population else None
+        self._optimiser = OPTIMISERS[self._search.algorithm](self._search, self._encoding, settings.seed, first)
+        fleet = Fleet(settings.sockets, settings.model, began)
+        self._scorer = make_scorer(self._experiment, settings.seed, fleet, fitness, jobs, progress.note)
+        self._settings = replace(settings, fitness_fingerprint=fingerprint.of_values(fitness) if fitness else None)
+        self._bar = saver.give_up_below((fitness or FITNESS[self._experiment.trial.fitness])(0.0, 0.0, 0.0))
+        self._robot_s = 0.0
+
+    def finish(self) -> Summary:
+        settings, trial = self._settings, self._experiment.trial
+        self._directory.results_file.touch()
+        self._journal = Journal(self._directory.results_file, settings.check, durable=bool(settings.sockets))
+        self._directory.store_settings(settings)
+        each = saver.USUAL_EPOCHS if self._search.saver else trial.epochs
+        scored = settings.generations * (self._search.population * each + bool(settings.reference) * trial.epochs)
+        epochs = scored + (self._finalists + 1) * self._retest_epochs
+        self._progress.begin(settings.generations, epochs * (trial.seconds + 1), on_robots=bool(settings.sockets))
+        with contextlib.closing(self._journal), self._directory.generations_file.open("w", newline="") as table:
+            last, contenders = self._generations(table)
+            champion, retest = self._champion(contenders)
+        summary = Summary(
+            name=settings.name,
+            seed=settings.seed,
+            generations=settings.generations,
+            mean=last.mean,
+            best=last.best,
+            retest=retest,
+            retest_epochs=self._retest_epochs,
+            robot_s=round(self._robot_s, 1),
+            simulated=not settings.sockets,
+        )
+        origin = {
+            "run": f"{settings.name}, seed {settings.seed}, {settings.generations} generations, "
+            + ("on a robot" if settings.sockets else "simulated"),
+            "retest": f"{retest:.4f} over {self._retest_epochs} epochs",
+            "experiment": settings.experiment,
+        }
+        write_whole(self._directory.best_file, self._encoding.file(champion, origin), bool(settings.sockets))
+        write_whole(self._directory.summary_file, msgspec.json.format(msgspec.json.encode(summary)) + b"\n")
+        return summary
+
+    def _generations(self, table: TextIO) -> tuple[Generation, list[str]]:
+        settings, search = self._settings, self._search
+        rows = csv.writer(table, lineterminator="\n")
+        rows.writerow(Generation.__struct_fields__)
+        winners: deque[str] = deque(maxlen=self._finalists // 2)
+        for number in range(1, settings.generations + 1):
+            results, fitness = self._score(number, self._optimiser.ask(number))
+            self._optimiser.tell(from_text([result.genome for result in results]), fitness - self._penalties(results))
+            generation = Generation.of(number, fitness, results, self._reference(number), self._robot_s)
+            rows.writerow(astuple(generation))
+            table.flush()
+            self._progress.generation(generation)
+            # Under CMA-ES the best is a lucky draw, and individual 0 is the one to keep.
+            winners.appendleft(results[0 if search.algorithm == "cma" else fitness.argmax()].genome)
+        ranking = [results[index].genome for index in ranked(fitness).tolist()]
+        return generation, list(dict.fromkeys([*winners, *ranking]))[: self._finalists]
+
+    def _score(self, generation: int, genomes: Genomes) -> tuple[list[Result], NDArray[np.float64]]:
+        """Each individual's first result, and its fitness over all its epochs."""
+        trial = self._experiment.trial
+        if not self._search.saver:
+            results = self._round(Round(generation, "search", trial.epochs, trial.seconds), genomes)
+            return results, np.array([result.fitness for result in results])
+        results = self._round(Round(generation, "search", 1, trial.seconds * saver.FIRST_LOOK, 0, self._bar), genomes)
+        fitness = np.array([result.fitness for result in results])
+        close = saver.contenders(fitness, self._search.parent_count, self._bar)
+        for result in self._round(Round(generation, "search", 1, trial.seconds, 1, self._bar), genomes, close):
+            fitness[result.individual] = saver.combined(fitness[result.individual], result.fitness)
+        return results, fitness
+
+    def _penalties(self, results: list[Result]) -> NDArray[np.float64]:
+        return np.array([self._search.collision_penalty * (result.collisions_per_minute or 0) for result in results])
+
+    def _reference(self, generation: int) -> Result | None:
+        if self._settings.reference is None:
+            return None
+        round_ = Round(generation, "reference", self._experiment.trial.epochs, self._experiment.trial.seconds)
+        return self._round(round_, from_text([self._settings.reference]))[0]
+
+    def _champion(self, contenders: list[str]) -> tuple[Genomes, float]:
+        """A generation's best is mostly luck, so finalists are retested, and then their winner once more."""
+        last, length = self._settings.generations, (self._retest_epochs, self._experiment.trial.seconds)
+        results = self._round(Round(last, "finalist", *length), from_text(contenders))
+        winner = results[np.argmax([result.fitness for result in results] - self._penalties(results))]
+        (retest,) = self._round(Round(last, "champion", *length), from_text([winner.genome]))
+        return from_text([retest.genome])[0], retest.fitness
+
+    def _round(self, round_: Round, genomes: Genomes, rows: Sequence[int] | None = None) -> list[Result]:
+        """In the order of `rows`, by default all. A stored result stands with its stored genome."""
+        rows = range(len(genomes)) if rows is None else rows
+        results = {result.individual: result for result in self._journal.recall(round_)}
+        self._progress.recalled(list(results.values()))
+
+        def deliver(fresh: list[Result]) -> None:
+            self._journal.append(fresh)
+            results.update((result.individual, result) for result in fresh)
+            self._progress.scored(fresh, len(results), len(rows))
+
+        if wanted := [row for row in rows if row not in results]:
+            try:
+                self._scorer.score(round_, genomes, wanted, deliver)
+            except NoRobotLeft as error:
+                path, own = str(self._directory.path), self._settings.fitness_function
+                how = f"resume({path!r}, fitness={own})" if own else f"khepera-evolve resume {shlex.quote(path)}"
+                raise KheperaError(f"{error} Once the robot is ready, `{how}` goes on from here.") from error
+        ordered = [results[row] for row in rows]
+        self._robot_s += sum(result.robot_s for result in ordered)
+        return ordered

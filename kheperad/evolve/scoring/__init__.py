@@ -1,0 +1,1 @@
+"""What scores genomes, in the simulator or on robots."""

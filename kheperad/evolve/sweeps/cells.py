@@ -1,0 +1,116 @@
+"""Many runs: presets, times a grid of changes, times seeds. Each is stored as it ends, so a sweep resumes."""
+
+import contextlib
+import hashlib
+import itertools
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from kheperad import __version__
+from kheperad.api import Source
+from kheperad.api.errors import KheperaError
+from kheperad.api.settings import merged, nested
+from kheperad.evolve.experiment import Experiment, load_experiment
+from kheperad.evolve.runs.directory import RunDirectory, Summary
+from kheperad.evolve.runs.run import evolve
+from kheperad.evolve.scoring.in_simulation import SimulatedScorer
+from kheperad.evolve.scoring.unseen import Assessment, assess
+from kheperad.evolve.sweeps.pools import Pool, local_pool
+from kheperad.host.files import write_whole
+from kheperad.host.processes import keep_freed_memory
+
+FORMAT = 1
+MOST_RUNS = 100_000
+
+
+class Cell(Struct, frozen=True):
+    preset: str
+    point: dict[str, Any]
+    """Its place in the grid."""
+    seed: int
+    experiment: Experiment
+
+    @property
+    def name(self) -> str:
+        digest = hashlib.sha256(msgspec.json.encode(self.experiment, order="sorted")).hexdigest()
+        return f"{Path(self.preset).stem}-{digest[:10]}-{self.seed}"
+
+
+class Outcome(Struct, frozen=True):
+    format: int
+    version: str
+    cell: Cell
+    summary: Summary
+    unseen: Assessment
+    generations_csv: str
+    champion: bytes
+
+
+def run_cell(packed: bytes) -> bytes:
+    """Bytes in and out, so that workers need share nothing with the caller but the release."""
+    keep_freed_memory()
+    cell = msgspec.json.decode(packed, type=Cell)
+    with tempfile.TemporaryDirectory() as folder:
+        summary = evolve(cell.experiment, folder, cell.seed, name=Path(cell.preset).stem, jobs=1)
+        champion, table = RunDirectory(folder).best_file.read_bytes(), RunDirectory(folder).generations_file.read_text()
+    unseen = assess(Source(cell.name, champion), cell.experiment)
+    return msgspec.json.encode(Outcome(FORMAT, __version__, cell, summary, unseen, table, champion))
+
+
+def cells_of(
+    presets: Sequence[str], grid: Mapping[str, Sequence[Any]], seeds: int, changes: Mapping[str, Any]
+) -> list[Cell]:
+    """Every experiment is checked before any runs. A preset that ends in .toml is an experiment's file."""
+    points = list(itertools.islice(itertools.product(dict.fromkeys(presets), *grid.values()), MOST_RUNS + 1))
+    if len(points) * seeds > MOST_RUNS:
+        raise KheperaError(f"a sweep is limited to {MOST_RUNS:,} runs.")
+    cells = []
+    for preset, *values in points:
+        point, tables = dict(zip(grid, values, strict=True)), dict(changes)
+        for key, value in point.items():
+            tables = merged(tables, nested(key, value))
+        experiment = (
+            load_experiment(None, preset, tables) if preset.endswith(".toml") else load_experiment(preset, None, tables)
+        )
+        SimulatedScorer(experiment, 0)
+        cells += [Cell(preset, point, seed, experiment) for seed in range(1, seeds + 1)]
+    return list({(cell.preset, cell.name): cell for cell in cells}.values())  # a value given twice is one run
+
+
+def _stored(folder: Path, cell: Cell) -> Outcome | None:
+    if not (file := folder / f"{cell.name}.json").exists():
+        return None
+    try:
+        outcome = msgspec.json.decode(file.read_bytes(), type=Outcome)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise KheperaError(f"{file}: damaged: {error}. Delete it, and that run is done again.") from error
+    if outcome.format != FORMAT:
+        raise KheperaError(f"{file}: has format {outcome.format}; this release reads {FORMAT}.")
+    return msgspec.structs.replace(outcome, cell=cell, generations_csv="", champion=b"")
+
+
+def sweep(
+    cells: Sequence[Cell], out: str | Path, pool: Pool | None = None, say: Callable[[str], None] = lambda text: None
+) -> list[Outcome]:
+    """In the order of `cells`. Curves and champions stay in `out/runs`."""
+    directory, folder = RunDirectory(out), Path(out, "runs")
+    if not folder.is_dir():
+        directory.refuse_if_occupied()
+    folder.mkdir(parents=True, exist_ok=True)
+    with directory.locked():
+        missing = {cell.name: msgspec.json.encode(cell) for cell in cells if _stored(folder, cell) is None}
+        work = list(missing.values())
+        with contextlib.closing((pool or local_pool())(run_cell, work)) as finished:
+            for done, packed in enumerate(finished, len(cells) - len(work) + 1):
+                outcome = msgspec.json.decode(packed, type=Outcome)
+                if outcome.version != __version__:
+                    raise KheperaError(f"a worker has kheperad {outcome.version}, and this is {__version__}.")
+                write_whole(folder / f"{outcome.cell.name}.bin", outcome.champion)
+                write_whole(folder / f"{outcome.cell.name}.json", packed)
+                say(f"{done}/{len(cells)}: {outcome.cell.name} scores {outcome.unseen.fitness:.3f}")
+        return [stored for cell in cells if (stored := _stored(folder, cell))]

@@ -1,0 +1,1 @@
+"""What the programs need of this machine: paths, real-time rights, whole-file writes and the command line."""

@@ -1,0 +1,1 @@
+"""One driver a folder, and what all drivers share."""

@@ -1,0 +1,144 @@
+"""What all firmware has in common: motors, counters, sensors, and a table of commands."""
+
+import math
+from collections.abc import Callable, Iterable
+from typing import ClassVar, Protocol
+
+from kheperad.robots.kteam.cameras import Camera
+from kheperad.robots.kteam.model import Model
+
+Reply = Iterable[object] | None
+Handler = Callable[..., Reply]
+
+CONTROL_STEP_S = 0.01
+LONGEST_STEP_S = 0.1
+
+
+class Body(Protocol):
+    def advance(self, wheels_mm_s: tuple[float, float], dt_s: float) -> tuple[float, float]: ...
+    def proximity(self) -> list[float]: ...
+    def ambient(self) -> list[float]: ...
+    def pixels(self) -> list[float]: ...
+    def speeds(self) -> list[float]: ...
+
+
+class BadArguments(Exception):
+    pass
+
+
+def within(value: int, low: int, high: int) -> int:
+    if not low <= value <= high:
+        raise BadArguments
+    return value
+
+
+def call(handler: Handler, arguments: Iterable[str]) -> list[object]:
+    """A handler's parameters say how many numbers its command takes."""
+    try:
+        return list(handler(*map(int, arguments)) or ())
+    except (TypeError, ValueError, OverflowError) as error:
+        raise BadArguments from error
+
+
+def reply_line(*fields: object) -> bytes:
+    return ",".join(map(str, fields)).encode("ascii", "replace") + b"\r\n"
+
+
+class Board:
+    banner: ClassVar[bytes] = b""
+    not_found: ClassVar[bytes] = b"z,Command not found\r\n"
+    bad_arguments: ClassVar[bytes] = b"z,Protocol error\r\n"
+    full_battery: ClassVar[float] = 0.0
+    battery_drain_per_s: ClassVar[float] = 0.0
+
+    def __init__(self, model: Model, body: Body, camera: Camera | None) -> None:
+        self.model, self.body, self.camera = model, body, camera
+        self.time_s, self.battery = 0.0, self.full_battery
+        self.in_lockstep = False
+        self.boot()
+
+    def boot(self) -> bytes:
+        """Power up, and return what the robot then says."""
+        self.set_points = [0.0, 0.0]
+        self.counters = [0.0, 0.0]
+        self.goals: list[int] | None = None
+        self.profile = [20 * 8 / self.model.speed_unit_mm_s, 64.0] * 2
+        self.leds = [0] * self.model.leds
+        self._commands = self.commands()
+        return self.banner
+
+    def commands(self) -> dict[str, Handler]:
+        raise NotImplementedError
+
+    def request_end(self, partial: bytes) -> bytes:
+        """The bytes of which any would end a request that has begun so."""
+        return b"\r\n"
+
+    def answer(self, request: bytes) -> bytes:
+        if request == b"?" and self.in_lockstep:
+            return reply_line("?", "lockstep")
+        letter, *arguments = request.decode("ascii", "replace").split(",")
+        try:
+            return self.execute(letter, arguments)
+        except BadArguments:
+            return self.bad_arguments
+
+    def execute(self, letter: str, arguments: list[str]) -> bytes:
+        if letter not in self._commands:
+            return self.not_found
+        return reply_line(letter.lower(), *call(self._commands[letter], arguments))
+
+    def advance_to(self, time_s: float) -> None:
+        while (left_s := time_s - self.time_s) > 1e-9:
+            dt_s = min(left_s, LONGEST_STEP_S if self.goals is None else CONTROL_STEP_S)
+            if self.goals is not None:
+                self.set_points = [self._approach(wheel, goal, dt_s) for wheel, goal in enumerate(self.goals)]
+            unit = self.model.speed_unit_mm_s
+            self.count(self.body.advance((self.set_points[0] * unit, self.set_points[1] * unit), dt_s), dt_s)
+            self.time_s += dt_s
+            self.battery = max(0.0, self.battery - self.battery_drain_per_s * dt_s * any(self.set_points))
+
+    def count(self, rolled_mm: tuple[float, float], dt_s: float) -> None:
+        self.counters = [c + mm / self.model.counter_step_mm for c, mm in zip(self.counters, rolled_mm, strict=True)]
+
+    def _approach(self, wheel: int, goal: int, dt_s: float) -> float:
+        """Position control: speed up at the profile's rate, and slow down in time."""
+        unit = self.model.speed_unit_mm_s
+        top, acceleration_mm_s2 = self.profile[2 * wheel], self.profile[2 * wheel + 1] / 256 * 800
+        error_mm = (goal - self.counters[wheel]) * self.model.counter_step_mm
+        if abs(error_mm) < 0.1:
+            return 0.0
+        braking = min(math.sqrt(2 * acceleration_mm_s2 * abs(error_mm)), 8 * abs(error_mm)) / unit
+        speeding = abs(self.set_points[wheel]) + acceleration_mm_s2 * dt_s / unit
+        return math.copysign(max(0.51, min(top, braking, speeding)), error_mm)
+
+    def set_speeds(self, left: float, right: float) -> None:
+        limit = self.model.speed_limit
+        self.set_points, self.goals = [max(-limit, min(limit, speed)) for speed in (left, right)], None
+
+    def read_speeds(self) -> Reply:
+        return [round(speed / self.model.speed_unit_mm_s) for speed in self.body.speeds()]
+
+    def set_counters(self, left: int, right: int) -> None:
+        self.counters = [float(left), float(right)]
+
+    def read_counters(self) -> Reply:
+        half = 2 ** (self.model.counter_bits - 1)
+        return [(round(counter) + half) % (2 * half) - half for counter in self.counters]
+
+    def go_to(self, left: int, right: int) -> None:
+        self.goals = [within(goal, 2 - 2**23, 2**23 - 2) for goal in (left, right)]
+
+    def read_proximity(self) -> list[int]:
+        return [round(value * self.model.proximity_max) for value in self.body.proximity()]
+
+    def read_ambient(self) -> list[int]:
+        top = self.model.proximity_max
+        return [max(0, min(top, round((1 - value) * self.model.ambient_dark))) for value in self.body.ambient()]
+
+    def read_image(self) -> list[int]:
+        return [round(value * 255) for value in self.body.pixels()]
+
+    def set_led(self, index: int, action: int) -> None:
+        was = self.leds[within(index, 0, len(self.leds) - 1)]
+        self.leds[index] = 1 - was if within(action, 0, 2) == 2 else action

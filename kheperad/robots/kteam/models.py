@@ -1,0 +1,121 @@
+"""The robots that are supported. docs/robots.md says how far each figure has been checked."""
+
+from dataclasses import replace
+
+from kheperad.api import KHEPERA_BEARINGS_DEG
+from kheperad.api.errors import KheperaError, unknown
+from kheperad.robots.kteam.command import command
+from kheperad.robots.kteam.model import Battery, Model
+
+KHEPERA = Model(
+    name="khepera",
+    title="Khepera I or II",
+    bauds=(38400, 9600, 19200, 57600, 115200),
+    stop_bits=2,
+    bearings_deg=KHEPERA_BEARINGS_DEG,
+    proximity_max=1023,
+    proximity_reach_mm=50,
+    ambient_dark=500,
+    speed_unit_mm_s=8,
+    speed_limit=127,
+    counter_step_mm=0.08,
+    wheelbase_mm=53,
+    diameter_mm=55,
+    takes_turrets=True,
+)
+
+_KOALA_SIDE_DEG = (6.0, 11.0, 17.0, 46.0, 90.0, 90.0, 135.0, 180.0)
+KOALA = Model(
+    name="koala",
+    title="Koala",
+    bauds=(38400, 9600, 19200, 57600, 115200),
+    stop_bits=2,
+    bearings_deg=(*_KOALA_SIDE_DEG, *(-bearing for bearing in _KOALA_SIDE_DEG)),
+    proximity_max=1023,
+    proximity_reach_mm=250,
+    ambient_dark=500,
+    speed_unit_mm_s=4.5,
+    speed_limit=127,
+    counter_step_mm=0.045,
+    wheelbase_mm=290,
+    diameter_mm=320,
+    battery=Battery(command("S", 1, 0, 99999), (1.0,), "mAh", low=300),
+)
+
+KHEPERA3 = Model(
+    name="khepera3",
+    title="Khepera III",
+    bauds=(115200,),
+    stop_bits=1,
+    bearings_deg=(128.0, 75.0, 42.0, 13.0, -13.0, -42.0, -75.0, -128.0, 180.0),
+    proximity_max=4095,
+    proximity_reach_mm=200,
+    ambient_dark=4095,
+    speed_unit_mm_s=1 / 218.72,
+    speed_limit=43000,
+    counter_step_mm=0.03068,
+    wheelbase_mm=88.5,
+    diameter_mm=130,
+    floor_sensors=2,
+    stamps_readings=True,
+    size_prefix=b"l",  # it drops each number's first character, so `D,-5000,-5000` would drive forward
+    counters_letter="R",  # `H` overwrites its PID gains
+    led_letter="K",  # `L` drives its motors
+    pipelines=False,
+    battery=Battery(command("V,0", 2, 0, 9999), (1.0, 1e-4), "V", low=6.8),
+)
+KHEPERA3_BEFORE_3_0 = replace(KHEPERA3, speed_unit_mm_s=1 / 144.01, counter_step_mm=0.04629)
+
+KHEPERA4 = Model(
+    name="khepera4",
+    title="Khepera IV",
+    bauds=(115200,),
+    stop_bits=1,
+    bearings_deg=(135.0, 90.0, 45.0, 0.0, -45.0, -90.0, -135.0, 180.0),
+    proximity_max=1023,
+    proximity_reach_mm=200,
+    ambient_dark=1023,
+    speed_unit_mm_s=0.6781,
+    speed_limit=1200,
+    counter_step_mm=0.006781,
+    wheelbase_mm=105.4,
+    diameter_mm=140,
+    floor_sensors=4,
+    counters_letter="R",
+    led_letter="K",
+    leds=3,
+    colour_leds=True,
+    pipelines=False,
+    battery=Battery(command("V,0", 1, 0, 9999), (1e-3,), "V", low=6.8),
+)
+
+EPUCK = Model(
+    name="epuck",
+    title="e-puck",
+    bauds=(115200,),
+    stop_bits=1,
+    bearings_deg=(-17.0, -46.0, -90.0, -151.0, 151.0, 90.0, 46.0, 17.0),
+    proximity_max=4095,
+    proximity_reach_mm=40,
+    ambient_dark=4095,
+    speed_unit_mm_s=0.129,
+    speed_limit=1000,
+    counter_step_mm=0.129,
+    wheelbase_mm=52,
+    diameter_mm=72,
+    counters_letter="Q",  # `R` reboots it
+    counter_bits=16,
+    leds=8,
+    pipelines=False,
+    measures_speeds=False,
+    before_stop=b"\0\n",  # a stray high byte puts it in binary mode, and only a zero ends that
+)
+EPUCK_WITH_10_VALUES = replace(EPUCK, extra_proximity=2)
+
+MODELS = {model.name: model for model in (KHEPERA, KOALA, KHEPERA3, KHEPERA4, EPUCK)}
+
+
+def model_named(name: str) -> Model:
+    if name.lower() not in MODELS:
+        raise KheperaError(unknown("model", name, MODELS))
+    return MODELS[name.lower()]

@@ -1,0 +1,222 @@
+"""Shares one line among all requests, and makes sure that each reply goes to the request it answers.
+
+A robot answers in order, but a reply carries nothing except its request's letter. So the scheduler
+keeps a list of the replies still owed. A request never goes out while a reply that looks like its own
+is owed: a barrier, which is a harmless request with another letter, goes first. Once the barrier is
+answered, everything before it has either come or been lost.
+"""
+
+import asyncio
+import heapq
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import cast
+
+from kheperad.api.errors import KheperaError
+from kheperad.robots.kteam.command import Command, Values, is_banner, is_refusal
+from kheperad.robots.kteam.framing import Lines
+from kheperad.robots.kteam.model import ANY_ROBOTS_BARRIERS, Model
+from kheperad.robots.kteam.plan import Line
+
+ERROR_KINDS = ("timeout", "malformed", "refused", "unexpected", "implausible", "reboot", "lost")
+MOST_OWED = 64
+
+
+class LinkLost(KheperaError):
+    """The port closed, or the robot rebooted or stopped answering."""
+
+
+class Priority(IntEnum):
+    STOP = 0
+    TICK = 1
+    SPARE = 2
+
+
+@dataclass(order=True, slots=True)
+class _Request:
+    priority: Priority
+    order: int
+    command: Command = field(compare=False)
+    reply: "asyncio.Future[Values | None]" = field(compare=False)
+    deadline: float = field(compare=False)
+    may_write: Callable[[], bool] | None = field(compare=False)
+    overlap: bool = field(compare=False)
+
+
+class Scheduler(asyncio.Protocol):
+    def __init__(self, model: Model, baud: int, slack_s: float, count_error: Callable[[str], None]) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._barriers, self._pipelines = ANY_ROBOTS_BARRIERS, False  # until the robot is known
+        self._byte_s = model.byte_s(baud)
+        self._slack_s = slack_s
+        self._count_error = count_error
+        self._lines = Lines()
+        self._queue: list[_Request] = []
+        self._order = itertools.count()
+        self._owed: list[Command] = []
+        self._current: Command | None = None
+        self._waiter: _Request | None = None  # None while the current exchange is a barrier
+        self._timer: asyncio.TimerHandle | None = None
+        self._echo = (b"", 0.0)  # the last reply's prefix, and until when a double of it may still come
+        self.transport: asyncio.Transport | None = None
+        self._overlapped: Command | None = None
+        self.unconfirmed = 0
+        """Overlapped requests since the last one that was answered."""
+        self.rebooted = False
+        self.refusals = 0
+        self.last_byte = float("-inf")
+        self.bytes_sent = 0
+        self.bytes_received = 0
+
+    def ask(
+        self,
+        command: Command,
+        priority: Priority = Priority.TICK,
+        deadline: float = float("inf"),
+        may_write: Callable[[], bool] | None = None,
+        overlap: bool = False,
+    ) -> "asyncio.Future[Values | None]":
+        """The reply's numbers, or None if it was lost or damaged, or could not be asked by `deadline`.
+
+        `may_write` has the last word, just before the bytes leave. Cancelling the future withdraws a
+        request that has not gone out yet. With `overlap`, on a model that allows it, the future is done
+        once the bytes are written, the next request follows at once, and `unconfirmed` tells of the reply.
+        """
+        reply: asyncio.Future[Values | None] = self._loop.create_future()
+        overlap = overlap and self._pipelines
+        heapq.heappush(self._queue, _Request(priority, next(self._order), command, reply, deadline, may_write, overlap))
+        self._send_next()
+        return reply
+
+    def stop(self, command: Command) -> "asyncio.Future[Values | None]":
+        """Ask for a stop ahead of everything. If it has to wait, an unconfirmed copy goes out right now."""
+        if self.transport is not None and self._pipelines:
+            if self._current is not None or self._ambiguous(command):
+                self._write(command)
+        elif self.transport is not None and self._current is None and self._is_owed(command):
+            # This robot throws away what comes before it has answered, so the copy gets the line to itself.
+            self._begin(command, _Request(Priority.STOP, 0, command, self._loop.create_future(), 0, None, False))
+        return self.ask(command, Priority.STOP)
+
+    def _echoes(self, command: Command) -> bool:
+        return command.prefix == self._echo[0] and self._loop.time() < self._echo[1]
+
+    def _ambiguous(self, command: Command) -> bool:
+        doubled = self._echoes(command) and self._overlapped is None  # else that one's reply is the barrier
+        return doubled or self._is_owed(command)
+
+    def _is_owed(self, command: Command) -> bool:
+        return command.prefix in [owed.prefix for owed in self._owed]
+
+    def _barrier(self, blocked: Command) -> Command:
+        """The barrier whose reply settles the most of what is owed."""
+        owed = [command.prefix for command in self._owed]
+        usable = [b for b in self._barriers if b.prefix not in (blocked.prefix, self._echo[0])]
+        return max(usable, key=lambda b: owed.index(b.prefix) if b.prefix in owed else len(owed))
+
+    def _send_next(self) -> None:
+        while self._current is None and self._queue:
+            request = self._queue[0]
+            if request.reply.done() or self.transport is None or self._loop.time() > request.deadline:
+                self._resolve(heapq.heappop(self._queue), None)
+            elif self._ambiguous(request.command):
+                self._begin(self._barrier(request.command), None)
+            else:
+                heapq.heappop(self._queue)
+                if request.may_write is None or request.may_write():
+                    self._begin(request.command, request)
+                else:
+                    self._resolve(request, None)
+
+    def _begin(self, command: Command, waiter: _Request | None) -> None:
+        self._write(command)
+        if waiter and waiter.overlap:
+            self._overlapped, self.unconfirmed = command, self.unconfirmed + 1
+            self._resolve(waiter, ())
+            return
+        size = command.longest + (self._overlapped.longest if self._overlapped else 0)
+        self._current, self._waiter = command, waiter
+        self._timer = self._loop.call_later(size * self._byte_s + self._slack_s, self._fail, "timeout")
+
+    def _write(self, command: Command) -> None:
+        assert self.transport is not None
+        self.transport.write(command.request)
+        self.bytes_sent += len(command.request)
+        self._owed.append(command)
+        del self._owed[:-MOST_OWED]
+
+    def _end(self, values: Values | None) -> None:
+        if self._timer:
+            self._timer.cancel()
+        if self._waiter:
+            self._resolve(self._waiter, values)
+        self._current = self._waiter = None
+
+    def _fail(self, kind: str) -> None:
+        """The reply stays owed, since it may yet come. A failed barrier fails the request behind it."""
+        self._count_error(kind)
+        if self._waiter is None and self._queue:
+            self._resolve(heapq.heappop(self._queue), None)
+        self._end(None)
+        if kind == "timeout":
+            self._send_next()
+
+    @staticmethod
+    def _resolve(request: _Request, values: Values | None) -> None:
+        if not request.reply.done():
+            request.reply.set_result(values)
+
+    def _received(self, line: bytes) -> None:
+        for index, command in enumerate(self._owed):
+            if (values := command.parse(line)) is not None:
+                if not self._echoes(command):  # else it may be a double, which proves nothing
+                    self._settle(index, values, len(line) + 2)
+                return
+        if is_banner(line):
+            self._count_error("reboot")
+            self.rebooted = True
+        elif self._current and is_refusal(line):
+            self.refusals += 1
+            self._fail("refused")
+        elif self._current and self._current.starts(line):
+            self._fail("malformed")
+        else:
+            self._count_error("unexpected")
+
+    def _settle(self, index: int, values: Values, size: int) -> None:
+        """A reply has come, so all those owed before it are lost."""
+        command = self._owed[index]
+        if self._overlapped and any(owed is self._overlapped for owed in self._owed[: index + 1]):
+            self.unconfirmed = 0 if command is self._overlapped else self.unconfirmed
+            self._overlapped = None
+        del self._owed[: index + 1]
+        self._echo = command.prefix, self._loop.time() + size * self._byte_s + self._slack_s
+        if command is self._current and not self._owed_again(command):
+            self._end(values)
+
+    def _owed_again(self, command: Command) -> bool:
+        return any(owed is command for owed in self._owed)
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self.transport = cast(asyncio.Transport, transport)
+        self._lines = Lines()
+
+    def adopt(self, line: Line) -> None:
+        """The robot turned out to be this one."""
+        self._barriers, self._pipelines = line.model.barriers, line.model.pipelines
+        if line.camera and (image := line.camera.image).binary:
+            self._lines = Lines(image.prefix, image.shortest - len(image.request))
+
+    def data_received(self, data: bytes) -> None:
+        self.bytes_received += len(data)
+        self.last_byte = self._loop.time()
+        for line in self._lines.feed(data):
+            self._received(line)
+        self._send_next()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.transport = None
+        self._end(None)
+        self._send_next()

@@ -1,0 +1,1 @@
+"""The control protocol, for both ends of the socket."""

@@ -1,0 +1,1 @@
+"""How code in lanes is compiled and called. It uses numba's internals, and is private."""

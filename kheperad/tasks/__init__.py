@@ -1,0 +1,1 @@
+"""One task a file. `episode` has the rules that all of them share."""

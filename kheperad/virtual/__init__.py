@@ -1,0 +1,1 @@
+"""`khepera-sim`: a virtual robot on a pseudo-terminal."""

@@ -1,0 +1,243 @@
+"""The `khepera-sim` command: a virtual robot on a pseudo-terminal."""
+
+import argparse
+import asyncio
+import contextlib
+import gc
+import math
+import os
+import re
+import signal
+import sys
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import msgspec
+
+from kheperad.api.errors import KheperaError, unknown
+from kheperad.api.settings import assignments, convert, merged, read_toml, refuse_unknown_keys
+from kheperad.host import command_line, eventloop
+from kheperad.host.processes import take_realtime
+from kheperad.robots.kteam.cameras import K213, Camera, Turret, camera_from
+from kheperad.robots.kteam.firmware import FIRMWARE, Board, Khepera
+from kheperad.robots.kteam.framing import Lines
+from kheperad.robots.kteam.model import Model
+from kheperad.robots.kteam.models import KHEPERA, MODELS, model_named
+from kheperad.robots.kteam.plan import Line
+from kheperad.virtual.faults import KINDS, Exchange
+from kheperad.virtual.terminal import Terminal
+from kheperad.virtual.wire import CYCLE_S, Wire
+
+ARENAS = {"stripes": {}, "white": {"stripes": False}}
+USED_TABLES = ("arena", "physics")
+OTHER_TABLES = ("preset", "controller", "search", "trial", "robot", "variation")
+"""An experiment's file has these too."""
+
+
+def named_arena(name: str, model: Model) -> dict[str, object]:
+    """The paper's, grown with the robot."""
+    scale = round(model.diameter_mm / KHEPERA.diameter_mm)
+    return {"width_mm": 500 * scale, "height_mm": 600 * scale, **ARENAS[name]}
+
+
+class _CameraSetting(msgspec.Struct):
+    camera: str | Turret
+
+
+def camera_of(text: str, model: Model) -> Camera | None:
+    camera: str | Turret = text
+    if text.startswith("{"):
+        try:
+            camera = convert(msgspec.json.decode(text), Turret, "--camera")
+        except (msgspec.DecodeError, RecursionError) as error:
+            raise KheperaError(f"--camera: {error}.") from error
+    elif text.endswith(".toml"):
+        camera = convert({"camera": read_toml(Path(text)).get("camera", "auto")}, _CameraSetting, text).camera
+    return camera_from(model.usual_camera if camera == "auto" else camera)
+
+
+def world_tables(arena: str, changes: list[str], model: Model) -> tuple[dict[str, Any], str]:
+    """The tables `arena` and `physics`, and where they come from."""
+    tables: dict[str, Any]
+    if arena in ARENAS:
+        tables = {"arena": named_arena(arena, model)}
+    elif Path(arena).suffix or os.path.lexists(arena):
+        refuse_unknown_keys(tables := read_toml(Path(arena)), USED_TABLES + OTHER_TABLES, arena)
+    else:
+        raise KheperaError(f"--arena: no such file, and an {unknown('arena', arena, ARENAS)}")
+    refuse_unknown_keys(changed := assignments(changes), USED_TABLES, "--set")
+    if isinstance(changed.get("physics"), dict) and "delay_s" in changed["physics"]:
+        raise KheperaError("--set: physics.delay_s is for the batch simulator. Here the wire takes its own time.")
+    used = {name: table for name, table in merged(tables, changed).items() if name in USED_TABLES}
+    return used, f"{arena}{' with --set' if changes else ''}"
+
+
+class VirtualRobot:
+    def __init__(self, args: argparse.Namespace, log: BinaryIO | None) -> None:
+        # numba is slow to import, and --help needs none of it
+        from kheperad.sim.conditions import Stream, stream
+        from kheperad.sim.robots import SimulatedBody
+        from kheperad.sim.world import Setting, make_world
+
+        model = model_named(args.model)
+        camera = Line(model, model.bauds[0], camera_of(args.camera, model)).camera
+        if args.baud is not None and args.baud not in model.bauds:
+            raise KheperaError(f"a {model.title} runs at {' or '.join(map(str, sorted(model.bauds)))} baud.")
+        if args.pixel_base and not isinstance(camera, K213):
+            raise KheperaError("--pixel-base is for the K213, which this robot does not have.")
+        tables, where = world_tables(args.arena, args.set, model)
+        setting = convert(tables, Setting, where)
+        optics = camera.optics if camera else None
+        pixels = range(optics.pixels if optics else 0)
+        world = make_world(setting.arena, setting.physics, model, optics, pixels, [stream(args.seed, Stream.STRIPES)])
+        self._body = SimulatedBody(world, args.seed, args.pose)
+        board: Board = FIRMWARE[model.name](model, self._body, camera)
+        if isinstance(board, Khepera):
+            board.pixel_base = args.pixel_base
+        self._args, self._log = args, log
+        self._replied = 0.0
+        self.terminal = Terminal(args.link, args.baud or model.bauds[0])
+        self.wire = Wire(board, args.baud or model.bauds[0], self._write, args.lockstep, args.seed)
+        self.terminal.on_data = self._receive
+        self.wire.on_replied = self._record
+        self.wire.faults.unplug = self._unplug
+
+    def obey(self, order: str) -> None:
+        if order == "scatter":
+            self._body.scatter()
+        elif order == "plug":
+            self._plug_in()
+        elif level := re.fullmatch(r"battery +(\d+\.?\d*)", order):
+            self.wire.board.battery = float(level[1])
+        else:
+            self.wire.faults.order(order)
+
+    def _unplug(self, seconds: float) -> None:
+        """The robot drives on meanwhile."""
+        if self.terminal.plugged_in:
+            self.terminal.unplug()
+            asyncio.get_running_loop().call_later(seconds, self._plug_in)
+
+    def _plug_in(self) -> None:
+        if not self.terminal.plugged_in:
+            self.terminal.plug_in()
+
+    def _write(self, data: bytes) -> None:
+        self._replied = asyncio.get_running_loop().time()
+        self.terminal.write(data)
+
+    def _receive(self, data: bytes, now: float) -> None:
+        baud = self.terminal.host_baud
+        if baud == self._args.baud or (
+            not self._args.baud and (self._args.lockstep or baud in self.wire.board.model.bauds)
+        ):
+            self.wire.baud = baud
+            self.wire.receive(data, now)
+        else:
+            self.terminal.write(b"\xf8\x80")  # at the wrong rate, each side hears only framing errors
+
+    def _record(self, exchange: Exchange) -> None:
+        if self._log:
+            entry = {
+                "received": exchange.received,
+                "arrived": exchange.arrived,
+                "replied": self._replied,
+                "request": exchange.request.decode("latin-1"),
+                "reply": exchange.reply.decode("latin-1"),
+                "fault": exchange.fault,
+                "motors": self.wire.board.set_points,
+                "pose": self._body.pose(),
+                "collisions": self._body.collisions,
+            }
+            self._log.write(msgspec.json.encode(entry) + b"\n")
+
+
+def read_orders(robot: VirtualRobot, lines: Lines, ended: asyncio.Event) -> None:
+    if not (data := os.read(0, 4096)):
+        loop = asyncio.get_running_loop()
+        loop.remove_reader(0)
+        loop.call_later(1, ended.set)  # linger, so that a killed daemon's guardian still finds the robot
+    for line in lines.feed(data):
+        try:
+            robot.obey(line.decode(errors="replace").strip())
+        except KheperaError as error:
+            print(f"khepera-sim: {error}", file=sys.stderr)
+
+
+async def serve(args: argparse.Namespace) -> None:
+    loop, ended = asyncio.get_running_loop(), asyncio.Event()
+    with contextlib.ExitStack() as stack:
+        robot = VirtualRobot(args, stack.enter_context(args.log.open("ab", buffering=0)) if args.log else None)
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            loop.add_signal_handler(number, ended.set)
+        if args.stdin:
+            loop.add_reader(0, read_orders, robot, Lines(), ended)
+        robot.terminal.plug_in()
+        stack.callback(robot.terminal.unplug)
+        for fault in args.fault:
+            robot.obey(fault)
+        take_realtime(args.priority)
+        gc.freeze()
+        place = args.link or robot.terminal.device
+        text = f"A virtual {robot.wire.board.model.title} is on {place}. Ctrl+C ends it."
+        command_line.show(args, {"device": robot.terminal.device, "link": str(place)}, text)
+        while not ended.is_set():
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(ended.wait(), 5 * CYCLE_S)
+            robot.wire.catch_up()
+
+
+def pose(text: str) -> tuple[float, float, float]:
+    with contextlib.suppress(ValueError):
+        x, y, heading = map(float, text.split(","))
+        if math.hypot(x, y, heading) < 1e9:
+            return x, y, heading
+    raise argparse.ArgumentTypeError(f"expected X,Y,DEG, such as 250,300,90, not {text!r}")
+
+
+def main() -> None:
+    parser = command_line.Parser(prog="khepera-sim", description="A virtual robot on a pseudo-terminal.")
+    parser.add_argument("--link", type=Path, metavar="PATH", help="make a link to the device here")
+    parser.add_argument("--model", default="khepera", metavar="NAME", help=f"one of {', '.join(MODELS)}")
+    parser.add_argument("--baud", type=int, metavar="N", help="answer only at this rate; default: follow the host")
+    parser.add_argument(
+        "--camera",
+        default="auto",
+        metavar="NAME",
+        help="k213, paper, epuck, none, or a daemon's config file; default: the model's usual one",
+    )
+    parser.add_argument(
+        "--arena",
+        default="stripes",
+        metavar="NAME",
+        help=f"{', '.join(ARENAS)}, or a TOML file with an [arena] table",
+    )
+    parser.add_argument(
+        "--set",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="such as arena.width_mm=800, physics.lag_s=0",
+    )
+    parser.add_argument("--pose", type=pose, metavar="X,Y,DEG", help="start here, in mm; default: at random")
+    parser.add_argument("--seed", type=command_line.whole_number, default=1, metavar="N")
+    parser.add_argument("--pixel-base", type=int, choices=(0, 1), default=0, help="the K213's first index")
+    parser.add_argument(
+        "--fault",
+        action="append",
+        default=[],
+        metavar="KIND=CHANCE",
+        help=f"for each exchange, such as lose=0.01. Kinds: {', '.join(KINDS)}",
+    )
+    parser.add_argument("--lockstep", action="store_true", help="never wait: each motor command is 100 ms")
+    parser.add_argument("--log", type=Path, metavar="FILE", help="append each exchange and the pose, as JSON lines")
+    parser.add_argument(
+        "--priority", type=int, choices=range(100), default=40, metavar="N", help="real-time priority, if allowed"
+    )
+    parser.add_argument("--stdin", action="store_true", help="take faults from standard input; end when it closes")
+    parser.set_defaults(action=lambda args: eventloop.run(serve(args)))
+    parser.run()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,106 @@
+"""The robot's end of a serial line: bytes take as long as the baud rate says."""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable
+
+from kheperad.robots.kteam.firmware import Board
+from kheperad.robots.kteam.framing import MAX_LINE_BYTES
+from kheperad.virtual.faults import Exchange, Faults
+
+MOST_WAITING = 256
+"""Requests beyond this are lost, as when a real robot's buffer overflows."""
+CYCLE_S = 0.1
+BABBLE_S = 0.01
+
+
+class Wire:
+    """In lockstep nothing waits. The robot's own time passes with the bytes, and each motor command
+    completes a cycle of 100 ms, so a host that never pauses sees what one with a 100 ms loop would."""
+
+    def __init__(
+        self, board: Board, baud: int, write: Callable[[bytes], None], lockstep: bool = False, seed: int = 0
+    ) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._origin = self._loop.time()
+        self._write, self._lockstep = write, lockstep
+        self._partial, self._partial_since = b"", 0.0
+        self._receiving_until = self._sending_until = 0.0
+        self._waiting: deque[Exchange] = deque()
+        self._busy = False
+        self._cycle_start_s = 0.0
+        self._held_back = b""  # in lockstep, a late reply comes with the next one
+        self.board, self.baud = board, baud
+        board.in_lockstep = lockstep
+        self.faults = Faults(seed, self._loop.time)
+        self.faults.babble = self._babble
+        self.on_executed: Callable[[Exchange], None] = lambda exchange: None
+        self.on_replied: Callable[[Exchange], None] = lambda exchange: None
+
+    @property
+    def _byte_s(self) -> float:
+        return self.board.model.byte_s(self.baud)
+
+    def receive(self, data: bytes, now: float) -> None:
+        start, byte_s = max(now, self._receiving_until), self._byte_s
+        self._receiving_until = start + len(data) * byte_s
+        for count, byte in enumerate(data, 1):
+            if byte not in self.board.request_end(self._partial):
+                self._partial_since = self._partial_since if self._partial else now
+                self._partial = self._partial[:MAX_LINE_BYTES] + bytes([byte])
+                continue
+            if self._partial and len(self._waiting) < MOST_WAITING:
+                self._waiting.append(Exchange(self._partial, self._partial_since, start + count * byte_s))
+            self._partial = b""
+        self._next()
+
+    def _babble(self, seconds: float) -> None:
+        self._write(b"7" * int(BABBLE_S / self._byte_s))
+        if seconds > BABBLE_S:
+            self._loop.call_later(BABBLE_S, self._babble, seconds - BABBLE_S)
+
+    def catch_up(self) -> None:
+        if not self._lockstep:
+            self.board.advance_to(self._loop.time() - self._origin)
+
+    def _next(self) -> None:
+        while self._lockstep and self._waiting:
+            self._execute_in_lockstep(self._waiting.popleft())
+        if self._waiting and not self._busy:
+            self._busy = True
+            exchange = self._waiting.popleft()
+            self._loop.call_at(start := max(exchange.arrived, self._sending_until), self._execute, exchange, start)
+
+    def _execute(self, exchange: Exchange, start: float) -> None:
+        self.catch_up()
+        self.faults.answer(exchange, self.board)
+        self.on_executed(exchange)
+        if not self.board.model.pipelines:
+            self._waiting.clear()
+        self._sending_until = start + exchange.late_s + len(exchange.reply) * self._byte_s
+        self._loop.call_at(self._piece_due(exchange, 0), self._send, exchange, 0)
+
+    def _piece_due(self, exchange: Exchange, sent: int) -> float:
+        return self._sending_until - max(0, len(exchange.reply) - sent - exchange.piece_bytes) * self._byte_s
+
+    def _send(self, exchange: Exchange, sent: int) -> None:
+        self._write(exchange.reply[sent : sent + exchange.piece_bytes])
+        if (sent := sent + exchange.piece_bytes) < len(exchange.reply):
+            self._loop.call_at(self._piece_due(exchange, sent), self._send, exchange, sent)
+            return
+        self._busy = False
+        self.on_replied(exchange)
+        self._next()
+
+    def _execute_in_lockstep(self, exchange: Exchange) -> None:
+        board = self.board
+        board.advance_to(board.time_s + (len(exchange.request) + 1) * self._byte_s)
+        self.faults.answer(exchange, board)
+        self.on_executed(exchange)
+        done_s = board.time_s + len(exchange.reply) * self._byte_s
+        if exchange.request.startswith(b"D,"):
+            done_s = self._cycle_start_s = max(done_s, self._cycle_start_s + CYCLE_S)
+        self._write(self._held_back + (b"" if exchange.late_s else exchange.reply))
+        self._held_back = exchange.reply if exchange.late_s else b""
+        board.advance_to(done_s)
+        self.on_replied(exchange)
