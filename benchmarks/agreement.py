@@ -9,7 +9,7 @@ from benchmarks.report import Figure
 from kheperad.api import Source
 from kheperad.evolve import evolve, load_experiment
 from kheperad.evolve.runs.directory import RunDirectory
-from kheperad.evolve.scoring.unseen import conditions_for, unseen_trials
+from kheperad.evolve.scoring.rollouts import conditions_for, rollout
 from tests.rig import Rig
 
 ARENAS = 4
@@ -39,7 +39,7 @@ def compare(rig, sources, epochs, scatter=True, trials=1000, arenas=ARENAS):
                 found.append(client.evaluate(source, epochs=1, seed=seed * 1000 + epoch).fitness)
         daemon.process.terminate()
     for source, found in zip(sources, scores, strict=True):
-        simulated = np.concatenate([part.fitness for part in unseen_trials(source, conditions, trials)])
+        simulated = rollout(source, conditions, trials).fitness
         variance = max(np.var(found, ddof=1), simulated.var()) / len(found) + simulated.var() / trials
         yield Agreement(np.mean(found), simulated.mean(), np.sqrt(variance))
 

@@ -37,20 +37,15 @@ class Nursery:
 
 
 def load_kernels():
+    from kheperad.api import OPTICS, Arena, Physics
     from kheperad.api.registry import read_source
     from kheperad.evolve import assess
     from kheperad.robots.kteam.models import KHEPERA
-    from kheperad.sim.arena import Arena
-    from kheperad.sim.conditions import Stream, stream
-    from kheperad.sim.robots import SimulatedBody
-    from kheperad.sim.world import Physics, make_world
-    from kheperad.virtual.main import camera_of
+    from kheperad.sim.single import SimulatedBody
+    from kheperad.tasks.conditions import Stream, stream
 
-    optics = camera_of("auto", KHEPERA).optics
-    world = make_world(Arena(), Physics(), KHEPERA, optics, range(optics.pixels), [stream(1, Stream.STRIPES)])
-    body = SimulatedBody(world, 1, None)
-    body.advance((8, 8), 0.01)
-    body.proximity(), body.ambient(), body.pixels()
+    sensors = "proximity", "ambient", "pixels"
+    SimulatedBody(KHEPERA.robot(OPTICS["k213"]), sensors, Arena(), Physics(), stream(1, Stream.STRIPES), 1, None)
     for example in ("proximity.bin", "vision.bin", "kv/avoid.net"):
         assess(read_source(Path(__file__).parent.parent / "examples" / example), trials=1)
 

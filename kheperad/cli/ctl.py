@@ -191,7 +191,16 @@ def doctor(args: argparse.Namespace) -> None:
 def show_genome(args: argparse.Namespace) -> None:
     source = command_line.source_of(args)
     plugin = registry.owner(source)
-    text = registry.named(plugin).describe(source)
+    if file := registry.stored_genome(source):
+        from kheperad.robots.kteam.models import model_named
+
+        found = registry.evolved(source, model_named(file.model or "khepera").robot(file.optics))
+        assert found
+        lines = [f"Camera: {file.optics}"] * bool(file.optics)
+        lines += [f"{key.capitalize()}: {value}" for key, value in file.origin.items() if key != "experiment"]
+        text = "\n".join([*lines, found.encoding.describe(found.genome) or ""])
+    else:
+        text = registry.named(plugin).describe(source)
     command_line.show(args, {"plugin": plugin, "description": text}, text)
 
 

@@ -71,7 +71,8 @@ def resume(args: argparse.Namespace) -> None:
 
 def test(args: argparse.Namespace) -> None:
     from kheperad.evolve import idle
-    from kheperad.evolve.scoring.unseen import assess, conditions_for
+    from kheperad.evolve.scoring.rollouts import conditions_for
+    from kheperad.evolve.scoring.unseen import assess
 
     source = command_line.source_of(args)
     idle.refuse(changes_of(args), [idle.IN_A_TEST])

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from kheperad.evolve.runs.run import evolve as evolve
     from kheperad.evolve.runs.run import resume as resume
     from kheperad.evolve.scoring.judge import Judge as Judge
+    from kheperad.evolve.scoring.rollouts import rollout as rollout
     from kheperad.evolve.scoring.unseen import assess as assess
 
 _HOMES = {
@@ -23,6 +24,7 @@ _HOMES = {
     "report": "reports.page",
     "evolve": "runs.run",
     "resume": "runs.run",
+    "rollout": "scoring.rollouts",
     "assess": "scoring.unseen",
 }
 

@@ -7,13 +7,16 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct
 
-from kheperad.api import Encoding, registry
-from kheperad.api.errors import KheperaError, unknown
+from kheperad.api import Encoding, Source, registry
+from kheperad.api.errors import KheperaError, blaming, unknown
+from kheperad.api.genome import Genome
+from kheperad.api.genome_file import GenomeFile
 from kheperad.api.settings import convert, merged, read_toml
-from kheperad.sim.conditions import Conditions
+from kheperad.tasks.checked import CheckedTask
+from kheperad.tasks.conditions import Conditions
 
 Chance = Annotated[float, Meta(ge=0, le=1)]
-MOST_BITS_IN_A_POPULATION = 10**8
+MOST_GENES_IN_A_POPULATION = 10**8
 SAVER_GENERATIONS = 26
 """Its generations cost a quarter as much and achieve less, so by default there are more."""
 
@@ -23,7 +26,7 @@ class Search(Struct, frozen=True, forbid_unknown_fields=True):
     population: Annotated[int, Meta(ge=2, le=100_000)] = 60
     algorithm: Literal["genetic", "cma"] = "genetic"
     sigma: Annotated[float, Meta(gt=0, le=2)] = 0.3
-    """CMA-ES's first step size."""
+    """CMA-ES's first step size, and how far a mutation moves a real number."""
     saver: bool = False
     collision_penalty: Annotated[float, Meta(ge=0)] = 0.0
     """In simulation, selection takes off this much for each collision a minute. Stored fitness is without it."""
@@ -75,14 +78,37 @@ class Experiment(Conditions, frozen=True):
     search: Search = Search()
     variation: Variation = Variation()
 
-    def encoding(self) -> Encoding:
+    def encoding(self, task: CheckedTask | None = None) -> Encoding:
+        """`task` is the one that replaces the experiment's, if any does."""
         parameters = dict(self.controller)
         if "plugin" not in parameters:
             raise KheperaError("the experiment needs a preset, or a [controller] table that names a plugin.")
-        encoding = registry.named(str(parameters.pop("plugin"))).encoding(parameters, self.described_robot())
-        if encoding.bits * self.search.population > MOST_BITS_IN_A_POPULATION:
-            raise KheperaError(f"a population is limited to {MOST_BITS_IN_A_POPULATION:,} bits in all.")
+        plugin, robot = registry.named(str(parameters.pop("plugin"))), self.described_robot(task or self.checked_task())
+        with blaming():
+            encoding = plugin.encoding(parameters, robot)
+        if encoding.space.size * self.search.population > MOST_GENES_IN_A_POPULATION:
+            raise KheperaError(f"a population is limited to {MOST_GENES_IN_A_POPULATION:,} genes in all.")
         return encoding
+
+    def genome_file(self, genome: Genome, origin: Mapping[str, Any] = {}, task: CheckedTask | None = None) -> bytes:
+        """It holds this experiment too, as the conditions to test it under."""
+        task, tables = task or self.checked_task(), self.tables()
+        (tables["task"] or {}).pop("folder", None)
+        robot = self.described_robot(task)
+        return bytes(
+            GenomeFile.of(self.controller, self.encoding(task), robot, genome, {**origin, "experiment": tables})
+        )
+
+    def genome_in(self, source: Source) -> Genome:
+        """Refuses one of another network."""
+        ours = self.encoding()
+        found = registry.evolved(source, self.described_robot())
+        if found is None or found.file.plugin != self.controller["plugin"]:
+            raise KheperaError(f"{source.name}: is not a genome of the plugin {self.controller['plugin']}.")
+        given = {key: value for key, value in self.controller.items() if key != "plugin"}
+        if (found.encoding.parameters or found.file.network) != (ours.parameters or given):
+            raise KheperaError(f"{source.name}: its network is not this experiment's: {found.file.network}.")
+        return found.genome
 
     def tables(self) -> dict[str, Any]:
         tables: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(self))
@@ -106,7 +132,28 @@ def load_experiment(
     named = tables.pop("preset", None)
     start = preset_tables(preset or named) if preset or named else base or {}
     where = f"{file or preset or 'the experiment'}{' with its changes' if changes else ''}"
-    tables = merged(merged(start, tables), changes or {})
+    folder = Path(file).parent if file and not _names_task(changes or {}) else None
+    is_named = _names_task(tables) or _names_task(changes or {})
+    tables = _changed(_changed(start, tables), changes or {})
     if convert(tables, Experiment, where).search.saver:
         tables = merged({"search": {"generations": SAVER_GENERATIONS}}, tables)
-    return convert(tables, Experiment, where)
+    experiment = convert(tables, Experiment, where)
+    if experiment.task and is_named:  # a task that only `base` names is never read, since that may be a genome's
+        experiment = msgspec.structs.replace(experiment, task=experiment.task.read(folder))
+    return experiment
+
+
+def _names_task(tables: Mapping[str, Any]) -> bool:
+    return isinstance(task := tables.get("task"), Mapping) and "name" in task
+
+
+def _changed(tables: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Another task or plugin does not inherit the settings of the one that it replaces."""
+    tables, task, controller = dict(tables), tables.get("task"), tables.get("controller")
+    if _names_task(changes) and isinstance(task, Mapping):
+        is_same = task.get("name") == changes["task"]["name"]
+        tables["task"] = {"options": task.get("options", {})} if is_same else {}
+    plugin = other.get("plugin") if isinstance(other := changes.get("controller"), Mapping) else None
+    if isinstance(controller, Mapping) and plugin not in (None, controller.get("plugin")):
+        tables["controller"] = {key: controller[key] for key in ("inputs", "top_speed_mm_s") if key in controller}
+    return merged(tables, changes)

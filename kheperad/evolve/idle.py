@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from kheperad.api import Bits
 from kheperad.api.errors import KheperaError
 from kheperad.evolve.experiment import Experiment
 
@@ -20,8 +21,10 @@ def in_a_run(experiment: Experiment, on_robots: bool = False) -> dict[str, str]:
     if search.algorithm == "cma":
         unused = "crossover", "mutation", "elite", *(() if search.saver else ("parents",))
         idle |= {f"search.{name}": 'it is for search.algorithm = "genetic"' for name in unused}
-    else:
-        idle["search.sigma"] = 'it is for search.algorithm = "cma"'
+    elif isinstance(experiment.encoding().space, Bits):
+        idle["search.sigma"] = 'it is for search.algorithm = "cma", and for real numbers'
+    if experiment.task:
+        idle["trial.fitness"] = "the task gives the fitness"
     if on_robots:
         idle |= dict.fromkeys(("variation", "search.collision_penalty"), "it is for simulation")
     if "pixels" not in experiment.encoding().needs.sensors:

@@ -14,8 +14,7 @@ from kheperad.api.errors import KheperaError
 from kheperad.client import Client, Refused
 from kheperad.gym.task import Floats, needs_of, spaces, wheels_mm_s
 from kheperad.rpc.messages import Observation
-from kheperad.sim.conditions import Trial
-from kheperad.tasks.episode import FITNESS, MOST_LOST, RESET_LIMIT_S, Fitness, normalised, reset_is_done
+from kheperad.tasks.episode import FITNESS, MOST_LOST, RESET_LIMIT_S, Fitness, Trial, normalised, reset_is_done
 
 
 class RobotEnv(gymnasium.Env[Floats, Floats]):
@@ -62,7 +61,7 @@ class RobotEnv(gymnasium.Env[Floats, Floats]):
         seen = self._drive((0.0, 0.0))
         for cycle in range(1, self._trial.cycles(RESET_LIMIT_S) + 1):
             seen = self._drive(controller.step(seen.reading))
-            if reset_is_done(cycle * self._robot.period_s, self._nearest):
+            if reset_is_done(cycle, self._nearest, *self._trial.reset_cycles):
                 break
         self._cycles = self._lost = 0
         return self._observation(seen), {}

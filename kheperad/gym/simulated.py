@@ -1,4 +1,4 @@
-"""The batch simulator as an environment. An episode is one epoch, and a step's reward is that cycle's fitness."""
+"""The simulator as an environment. An episode is one epoch, and a step's reward is the task's for that cycle."""
 
 from pathlib import Path
 from typing import Any
@@ -10,12 +10,10 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
 from kheperad.api.errors import KheperaError
-from kheperad.batch import columns
 from kheperad.evolve.experiment import Experiment, load_experiment
 from kheperad.gym.task import Floats, needs_of, spaces, wheels_mm_s
-from kheperad.sim import trials
-from kheperad.sim.robots import unplaced
-from kheperad.sim.simulator import Epochs, Simulator
+from kheperad.sim import cycles
+from kheperad.sim.simulator import Episodes, Simulator, unplaced
 from kheperad.tasks.episode import Fitness
 
 MOST_STRIPE_SETS = 64
@@ -40,8 +38,9 @@ class SimulatedVectorEnv(VectorEnv[Floats, Floats, NDArray[Any]]):
             experiment = load_experiment(file=experiment)
         self._experiment = experiment or load_experiment(changes={"robot": {"camera": "paper"}})
         robot, trial = self._experiment.described_robot(), self._experiment.trial
-        self._needs, self._fitness, self._cycles = needs_of(senses, robot), fitness, trial.cycles(trial.seconds)
-        self._epochs: Epochs | None = None
+        self._needs, self._cycles = needs_of(senses, robot), trial.cycles(trial.seconds)
+        self._simulator = Simulator(self._experiment, self._needs, self._experiment.checked_task(fitness))
+        self._episodes: Episodes | None = None
         self.num_envs = num_envs
         self.single_observation_space, self.single_action_space = spaces(self._needs, robot)
         self.observation_space = batch_space(self.single_observation_space, num_envs)
@@ -49,27 +48,26 @@ class SimulatedVectorEnv(VectorEnv[Floats, Floats, NDArray[Any]]):
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Floats, dict[str, Any]]:
         super().reset(seed=seed)
-        sets = min(self.num_envs, MOST_STRIPE_SETS)
-        simulator = Simulator(self._experiment, self._needs, [self.np_random] * sets, self._fitness)
+        draws = [self.np_random] * min(self.num_envs, MOST_STRIPE_SETS)
+        scenes, own = self._simulator.scenes(draws, draws), np.arange(self.num_envs) % len(draws)
         seeds = self.np_random.integers(2**32, size=self.num_envs, dtype=np.uint32)
-        self._epochs = Epochs(simulator, unplaced(seeds, np.arange(self.num_envs) % sets), self.num_envs)
-        return self._observations(self._epochs), {}
+        self._episodes = Episodes(self._simulator, scenes, unplaced(seeds, own), own)
+        return self._observations(self._episodes), {}
 
     def step(self, actions: Floats) -> tuple[Floats, NDArray[Any], NDArray[Any], NDArray[Any], dict[str, Any]]:
-        if (epochs := self._epochs) is None:
+        if (episodes := self._episodes) is None:
             raise gymnasium.error.ResetNeeded("call reset() before step().")
         never = np.zeros(self.num_envs, bool)
-        if epochs.cycles >= self._cycles:
+        if episodes.cycles >= self._cycles:
             return self.reset()[0], np.zeros(self.num_envs), never, never.copy(), {}
-        epochs.sums[:] = 0
-        epochs.steer(wheels_mm_s(actions, (self.num_envs, 2), self._experiment.trial.top_speed_mm_s))
-        info = {"touching": epochs.ledger(trials.TOUCHING)[:, 0] > 0, "_touching": ~never}
-        rewards, truncated = epochs.sums.ravel()[: self.num_envs].copy(), never | (epochs.cycles >= self._cycles)
-        return self._observations(epochs), rewards, never, truncated, info
+        episodes.sums[:] = 0
+        episodes.steer(wheels_mm_s(actions, (self.num_envs, 2), self._experiment.trial.top_speed_mm_s))
+        info = {"touching": episodes.row(cycles.TOUCHING) > 0, "_touching": ~never}
+        rewards, truncated = episodes.sums.ravel()[: self.num_envs].copy(), never | (episodes.cycles >= self._cycles)
+        return self._observations(episodes), rewards, never, truncated, info
 
-    def _observations(self, epochs: Epochs) -> Floats:
-        first, (size,) = epochs.simulator.schedule.first_input, self.single_observation_space.shape or (0,)
-        return np.minimum(columns(epochs.inputs[:, first : first + size], self.num_envs), 1, order="C")
+    def _observations(self, episodes: Episodes) -> Floats:
+        return np.minimum(episodes.inputs(), 1, order="C")
 
 
 class SimulatedEnv(gymnasium.Env[Floats, Floats]):

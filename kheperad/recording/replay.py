@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator
 from msgspec import Struct
 from msgspec.structs import replace
 
-from kheperad.api import Controller, Needs, Reading, Sample, Source, Wheels, checked_wheels, registry
+from kheperad.api import Controller, Needs, Reading, Sample, Source, Wheels, registry
+from kheperad.api.controller import checked_wheels
 from kheperad.api.errors import KheperaError
 from kheperad.recording.files import Recording
 from kheperad.rpc.messages import Keyframe

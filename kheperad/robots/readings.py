@@ -1,23 +1,11 @@
 """From the numbers on the wire to the `Reading` that a controller gets."""
 
-from collections.abc import Sequence
-
-from kheperad.api import KHEPERA_BEARINGS_DEG, Needs, Reading, Sample, Sensor
+from kheperad.api import Inputs, Needs, Reading, Sensor
 from kheperad.robots.calibration import Calibration
 from kheperad.robots.kteam.command import Values
-from kheperad.robots.kteam.models import KHEPERA
 from kheperad.robots.kteam.plan import Line, Read
 
 RECENT_S = 1.0
-
-
-def khepera_ring(bearings_deg: Sequence[float]) -> tuple[int, ...]:
-    """For each of a Khepera's sensors, the index of the one among `bearings_deg` that looks most its way."""
-
-    def nearest(wanted: float) -> int:
-        return min(range(len(bearings_deg)), key=lambda k: abs((bearings_deg[k] - wanted + 180) % 360 - 180))
-
-    return tuple(map(nearest, KHEPERA_BEARINGS_DEG))
 
 
 class Readings:
@@ -25,7 +13,7 @@ class Readings:
 
     def __init__(self, line: Line, calibration: Calibration | None = None) -> None:
         self._line, self.calibration = line, calibration
-        self._ring = khepera_ring(line.model.bearings_deg)
+        self._robot, self._inputs = line.model.robot(line.optics), (Needs(), Inputs(Needs(), line.model.robot()))
         self._latest: dict[Sensor, tuple[Values, float]] = {}
         self._pixels: dict[int, tuple[int, float]] = {}
         self.recent_pixels: tuple[int, ...] = ()
@@ -45,51 +33,24 @@ class Readings:
     def reading(self, needs: Needs, now: float, since: float = float("-inf")) -> Reading | None:
         """None until everything in `needs` has been read at or after `since`."""
         samples = {}
-        for sensor in needs.sensors:
-            sample = self.sample(sensor, needs, now)
-            if sample is None or sample.age_s > now - since:
+        for sensor, channel in self.inputs(needs).channels.items():
+            latest = self._image(needs.pixels) if sensor == "pixels" else self._latest.get(sensor)
+            if latest is None or latest[1] < since:
                 return None
-            samples[sensor] = sample
-        return Reading(**samples)
+            samples[sensor] = channel.sample(latest[0], now - latest[1])
+        return Reading.of(samples)
 
-    def proximity(self) -> tuple[float, ...]:
-        return self.normalise("proximity", self._latest["proximity"][0], as_khepera=False).values
+    def inputs(self, needs: Needs) -> Inputs:
+        if needs is not self._inputs[0]:
+            self._inputs = needs, Inputs(needs, self._robot)
+        return self._inputs[1]
 
-    def sample(self, sensor: Sensor, needs: Needs, now: float) -> Sample | None:
+    def _image(self, pixels: tuple[int, ...]) -> tuple[Values, float] | None:
         try:
-            if sensor == "pixels":
-                raw, times = zip(*(self._pixels[pixel] for pixel in needs.pixels), strict=True)
-                when = min(times)
-            else:
-                raw, when = self._latest[sensor]
+            raw, times = zip(*(self._pixels[pixel] for pixel in pixels), strict=True)
         except KeyError:
             return None
-        return self.normalise(sensor, raw, needs.khepera_ring, now - when)
+        return raw, min(times)
 
-    def normalise(self, sensor: Sensor, raw: Values, as_khepera: bool, age_s: float = 0.0) -> Sample:
-        model = self._line.model
-        if sensor == "proximity":
-            values = tuple([value / model.proximity_max for value in raw])
-        elif sensor == "ambient":
-            values = tuple([max(0.0, 1 - value / model.ambient_dark) for value in raw])
-        elif sensor == "speeds":
-            values = tuple([value * model.speed_unit_mm_s for value in raw])
-        elif sensor == "counters":
-            values = tuple([value * model.counter_step_mm for value in raw])
-        elif sensor == "pixels":
-            values = tuple([value / 255 for value in raw])
-        else:
-            values = (raw[0] / 63,)
-        if as_khepera and model.name != KHEPERA.name and sensor in ("proximity", "ambient"):
-            values = tuple([values[k] for k in self._ring])
-            if sensor == "proximity":
-                raw = tuple([round(value * KHEPERA.proximity_max) for value in values])
-            else:
-                raw = tuple([round((1 - value) * KHEPERA.ambient_dark) for value in values])
-        return Sample(raw, values, age_s)
-
-    def blank(self, needs: Needs) -> Reading:
-        """A reading of the right shape, with every number 0."""
-        counts = {"pixels": len(needs.pixels), "brightest": 1, "darkest": 1}
-        counts |= {sensor: read.count or 0 for sensor, read in self._line.model.reads.items()}
-        return Reading(**{s: self.normalise(s, (0,) * counts[s], needs.khepera_ring) for s in needs.sensors})
+    def proximity(self) -> tuple[float, ...]:
+        return tuple([count / self._robot.proximity_max for count in self._latest["proximity"][0]])

@@ -1,1 +1,1 @@
-"""Arena, body and sensors, shared by the virtual robot and the batch simulator."""
+"""The simulator: a body, the scenes that it moves in, a compiled loop and a Python one."""

@@ -1,78 +1,100 @@
-"""Two wheels under a round body. A block has these rows, and one column per robot."""
+"""Two wheels under a round body, for a block of robots. `sensors/world.py` names the rows."""
 
 import math
 
-from kheperad.batch import Array, inline, normal, uniform
+from kheperad.api import Physics, Robot
 from kheperad.lanes import (
+    Block,
     Floats,
     Mask,
     any_lane,
     floats,
     floor,
+    inline,
     load,
     maximum,
     minimum,
+    normal,
     rint,
     sqrt,
     store,
+    uniform,
     where,
 )
-from kheperad.sim.arena import AX, AY, LENGTH, UX, UY, WINDING
-from kheperad.sim.world import World
+from kheperad.sensors import world
+from kheperad.sensors.world import BLOCKED, COS, GAP, RANDOM, SIN, SLIP, SPEED, TARGET, TOUCHED, TRAVEL, X, Y
 
-X, Y, COS, SIN, GAP, RANDOM = range(6)
-SPEED, TARGET, SLIP, TRAVEL = range(6, 14, 2)  # each the left wheel's row, with the right one's after it
-TOUCHED, BLOCKED = 14, 15  # set to 1 by `advance`, and cleared by whoever counts them
-STRIPES, BLACK, WHITE, NOISE = range(16, 20)  # which set of stripes, how bright they look, and sensor noise
-ROWS = 20
+SPEED_UNIT, SPEED_LIMIT, SPEED_NOISE, TURN_PER_MM, LONGEST_ARC, FIRST_STRETCH = range(
+    world.SHARED_ROWS, world.SHARED_ROWS + 6
+)
+DURATION, DECAY, LAGGING, STRETCH_ROWS = range(4)
+WHOLE_CYCLE, ACTING, SENSING, SCENE_ROWS = range(FIRST_STRETCH, FIRST_STRETCH + 4 * STRETCH_ROWS, STRETCH_ROWS)
+"""A scene's rows about motion. A cycle has two stretches: after the command, and while readings cross the wire."""
 
 PLACING_ATTEMPTS = 2000
 TOUCH_MM = 0.01
 
 
-@inline
-def offset_to(world: World, segment: int, x: Floats, y: Floats) -> tuple[Floats, Floats]:
-    """From a point to the nearest point of a segment."""
-    s = world.segments
-    dx, dy = s[segment, AX] - x, s[segment, AY] - y
-    along = minimum(maximum(-(dx * s[segment, UX] + dy * s[segment, UY]), 0.0), s[segment, LENGTH])
-    return dx + along * s[segment, UX], dy + along * s[segment, UY]
+def stretch(dt_s: float, lag_s: float) -> list[float]:
+    decay = math.exp(-dt_s / lag_s) if lag_s > 0 else 0.0
+    return [dt_s, decay, lag_s * (1 - decay)]
+
+
+def motion_rows(robot: Robot, physics: Physics, delay_s: float) -> list[float]:
+    rows = [robot.speed_unit_mm_s, robot.units((robot.max_speed_mm_s, 0))[0], physics.speed_noise]
+    rows += [0.5 / robot.wheelbase_mm, 0.2 * robot.wheelbase_mm]
+    for dt_s in (robot.period_s, robot.period_s - delay_s, delay_s):
+        rows += stretch(dt_s, physics.lag_s)
+    return rows
 
 
 @inline
-def gap_at(world: World, x: Floats, y: Floats) -> Floats:
+def gap_at(scene: Block, x: Floats, y: Floats) -> Floats:
     nearest = floats(1e30)
-    for segment in range(len(world.segments)):
-        dx, dy = offset_to(world, segment, x, y)
+    for segment in world.segments(scene):
+        dx, dy = world.offset_to(scene, segment, x, y)
         nearest = minimum(nearest, dx * dx + dy * dy)
-    return sqrt(nearest) - world.radius_mm
+    return sqrt(nearest) - load(scene, world.RADIUS)
 
 
 @inline
-def on_floor(world: World, x: Floats, y: Floats) -> Mask:
+def on_floor(scene: Block, x: Floats, y: Floats) -> Mask:
     """Inside the rim and outside every obstacle, by winding number."""
-    s, winding = world.segments, floats(0.0)
-    for k in range(len(s)):
-        side = (y - s[k, AY]) * s[k, UX] - (x - s[k, AX]) * s[k, UY]
-        from_below, to_below = y >= s[k, AY], y >= s[k, AY] + s[k, UY] * s[k, LENGTH]
-        winding += where(from_below & ~to_below & (side > 0.0), s[k, WINDING], 0.0)
-        winding -= where(~from_below & to_below & (side < 0.0), s[k, WINDING], 0.0)
+    winding = floats(0.0)
+    for k in world.segments(scene):
+        ax, ay = load(scene, k + world.AX), load(scene, k + world.AY)
+        ux, uy, counts = load(scene, k + world.UX), load(scene, k + world.UY), load(scene, k + world.WINDING)
+        side = (y - ay) * ux - (x - ax) * uy
+        from_below, to_below = y >= ay, y >= ay + uy * load(scene, k + world.LENGTH)
+        winding += where(from_below & ~to_below & (side > 0.0), counts, 0.0)
+        winding -= where(~from_below & to_below & (side < 0.0), counts, 0.0)
     return winding > 0.5
 
 
 @inline
-def place(world: World, body: Array) -> bool:
+def heading(scene: Block, body: Block) -> tuple[Floats, Floats, Mask]:
+    """A random one within the scene's span, and whether the draw counts. Any heading is a point within a disc."""
+    dx, dy = 2.0 * uniform(body, RANDOM) - 1.0, 2.0 * uniform(body, RANDOM) - 1.0
+    norm, turn = sqrt(dx * dx + dy * dy), load(scene, world.START_TURN)
+    cos, sin, limited = load(scene, world.START_COS), load(scene, world.START_SIN), turn >= 0.0
+    for _ in range(16 if any_lane(limited) else 0):
+        cos, sin = turned(cos, sin, dx * turn * (1 / 16))
+    return where(limited, cos, dx / norm), where(limited, sin, dy / norm), limited | ((norm < 1.0) & (norm > 0.01))
+
+
+@inline
+def place(scene: Block, body: Block) -> bool:
     """Give each robot whose GAP is negative a uniformly random free pose. False if there is no room."""
     for _ in range(PLACING_ATTEMPTS):
         unplaced = load(body, GAP) < 0.0
         if not any_lane(unplaced):
             return True
         before = load(body, RANDOM)
-        x, y = uniform(body, RANDOM) * world.width_mm, uniform(body, RANDOM) * world.height_mm
-        dx, dy = 2.0 * uniform(body, RANDOM) - 1.0, 2.0 * uniform(body, RANDOM) - 1.0
-        norm = sqrt(dx * dx + dy * dy)
-        gap = where(on_floor(world, x, y) & (norm < 1.0) & (norm > 0.01), gap_at(world, x, y), -1.0)
-        for row, value in ((X, x), (Y, y), (COS, dx / norm), (SIN, dy / norm), (GAP, gap)):
+        x = load(scene, world.START_X) + uniform(body, RANDOM) * load(scene, world.START_WIDTH)
+        y = load(scene, world.START_Y) + uniform(body, RANDOM) * load(scene, world.START_HEIGHT)
+        cos, sin, counts = heading(scene, body)
+        gap = where(on_floor(scene, x, y) & counts, gap_at(scene, x, y), -1.0)
+        for row, value in ((X, x), (Y, y), (COS, cos), (SIN, sin), (GAP, gap)):
             store(body, row, where(unplaced, value, load(body, row)))
         # A robot's luck must not depend on how long its neighbours take to find a place.
         store(body, RANDOM, where(unplaced, load(body, RANDOM), before))
@@ -80,34 +102,36 @@ def place(world: World, body: Array) -> bool:
 
 
 @inline
-def command(world: World, body: Array, wheels: Array) -> None:
+def command(scene: Block, body: Block, wheels: Block) -> None:
     """`wheels` are in mm/s. The robot takes whole units."""
+    unit, limit = load(scene, SPEED_UNIT), load(scene, SPEED_LIMIT)
     for wheel in range(2):
-        units = minimum(maximum(load(wheels, wheel) / world.speed_unit_mm_s, -world.speed_limit), world.speed_limit)
-        store(body, TARGET + wheel, rint(units) * world.speed_unit_mm_s)
+        store(body, TARGET + wheel, rint(minimum(maximum(load(wheels, wheel) / unit, -limit), limit)) * unit)
 
 
 @inline
-def draw_slip(world: World, body: Array) -> None:
+def draw_slip(scene: Block, body: Block) -> None:
     """Each wheel runs a little fast or slow. This is drawn anew for every cycle."""
     for wheel in range(2):
-        store(body, SLIP + wheel, normal(body, RANDOM) * world.speed_noise)
+        store(body, SLIP + wheel, normal(body, RANDOM) * load(scene, SPEED_NOISE))
 
 
 @inline
-def measured(world: World, body: Array, wheel: int) -> Floats:
-    """In mm/s. An encoder counts whole pulses in a window that falls anywhere among them."""
-    units = floor(load(body, SPEED + wheel) / world.speed_unit_mm_s + uniform(body, RANDOM) * 0.999)
-    return minimum(maximum(units, -world.speed_limit), world.speed_limit) * world.speed_unit_mm_s
+def measure(scene: Block, body: Block) -> None:
+    """An encoder counts whole pulses in a window that falls anywhere among them."""
+    unit, limit = load(scene, SPEED_UNIT), load(scene, SPEED_LIMIT)
+    for wheel in range(2):
+        units = floor(load(body, SPEED + wheel) / unit + uniform(body, RANDOM) * 0.999)
+        store(body, world.MEASURED + wheel, minimum(maximum(units, -limit), limit) * unit)
 
 
 @inline
-def spin_up(body: Array, wheel: int, decay: float, lagging_s: float, dt_s: float) -> Floats:
+def spin_up(scene: Block, body: Block, wheel: int, stretch: int) -> Floats:
     """First-order lag toward the target. Returns the distance that the wheel would roll."""
     goal = load(body, TARGET + wheel) * (1.0 + load(body, SLIP + wheel))
     error = load(body, SPEED + wheel) - goal
-    store(body, SPEED + wheel, goal + where(abs(error) > 1e-3, error * decay, 0.0))
-    return goal * dt_s + error * lagging_s
+    store(body, SPEED + wheel, goal + where(abs(error) > 1e-3, error * load(scene, stretch + DECAY), 0.0))
+    return goal * load(scene, stretch + DURATION) + error * load(scene, stretch + LAGGING)
 
 
 @inline
@@ -129,20 +153,20 @@ def held(left: Floats, right: Floats) -> Floats:
 
 
 @inline
-def roll(world: World, body: Array, left: Floats, right: Floats) -> Mask:
+def roll(scene: Block, body: Block, left: Floats, right: Floats) -> Mask:
     """One short arc. Returns which robots met a wall on the way."""
-    half_turn = (right - left) * (0.5 / world.wheelbase_mm)
+    half_turn = (right - left) * load(scene, TURN_PER_MM)
     chord = (left + right) * (0.5 - half_turn * half_turn * (1 / 12))
     x, y, cos, sin, gap = load(body, X), load(body, Y), load(body, COS), load(body, SIN), load(body, GAP)
     mid_cos, mid_sin = turned(cos, sin, half_turn)
-    new_gap = gap_at(world, x + chord * mid_cos, y + chord * mid_sin)
+    new_gap = gap_at(scene, x + chord * mid_cos, y + chord * mid_sin)
     hit = (new_gap < 0.0) & (new_gap < gap)
     free = where(hit, maximum(gap, 0.0) / (gap - new_gap), 1.0)
     x, y = x + free * chord * mid_cos, y + free * chord * mid_sin
     if any_lane(hit):
-        new_gap, spin = gap_at(world, x, y), (1.0 - free) * held(left, right)
+        new_gap, spin = gap_at(scene, x, y), (1.0 - free) * held(left, right)
         left, right = free * left + spin, free * right - spin
-        half_turn = (right - left) * (0.5 / world.wheelbase_mm)
+        half_turn = (right - left) * load(scene, TURN_PER_MM)
         mid_cos, mid_sin = turned(cos, sin, half_turn)
     cos, sin = turned(mid_cos, mid_sin, half_turn)
     rescale = where(half_turn == 0.0, 1.0, 1.5 - 0.5 * (cos * cos + sin * sin))
@@ -158,17 +182,15 @@ def roll(world: World, body: Array, left: Floats, right: Floats) -> Mask:
 
 
 @inline
-def advance(world: World, body: Array, dt_s: float) -> None:
-    decay = math.exp(-dt_s / world.lag_s) if world.lag_s > 0 else 0.0
-    lagging_s = world.lag_s * (1 - decay)
-    left, right = spin_up(body, 0, decay, lagging_s, dt_s), spin_up(body, 1, decay, lagging_s, dt_s)
+def advance(scene: Block, body: Block, stretch: int) -> None:
+    left, right = spin_up(scene, body, 0, stretch), spin_up(scene, body, 1, stretch)
     driven = abs(load(body, TARGET) + load(body, TARGET + 1)) > 0.01
     # Arcs are short enough that no robot jumps a wall.
-    piece = minimum(0.2 * world.wheelbase_mm / maximum(maximum(abs(left), abs(right)), 1e-6), 1.0)
+    piece = minimum(load(scene, LONGEST_ARC) / maximum(maximum(abs(left), abs(right)), 1e-6), 1.0)
     to_go = floats(1.0)
     while any_lane(to_go > 0.0):
         part = minimum(piece, to_go)
-        hit = roll(world, body, left * part, right * part)
+        hit = roll(scene, body, left * part, right * part)
         to_go -= part
         spin = held(load(body, SPEED), load(body, SPEED + 1))
         store(body, SPEED, where(hit, spin, load(body, SPEED)))

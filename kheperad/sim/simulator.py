@@ -1,88 +1,47 @@
-"""The batch simulator: many epochs at once, on the same body, sensors and fitness as the virtual robot."""
+"""The simulator: many episodes at once, on the same body and sensors as the virtual robot."""
 
 import functools
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from typing import Any
 
-import numba
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from kheperad.api import Needs, Source, registry
-from kheperad.api.errors import KheperaError
-from kheperad.batch import STEP, Array, Batch, aligned, blocks, columns, kernel, refuse_other_inputs
-from kheperad.lanes import LANES
-from kheperad.sim import trials
-from kheperad.sim.conditions import Conditions
-from kheperad.sim.robots import NO_ROOM
-from kheperad.sim.world import make_world
-from kheperad.tasks import fingerprint
-from kheperad.tasks.episode import FITNESS, RESET_LIMIT_S, RESET_S, Fitness
+from kheperad.api import Episode, KheperaError, Needs, registry
+from kheperad.api.blocks import LANES, Array, Batch, aligned, blocks, columns
+from kheperad.api.errors import located
+from kheperad.sensors import world
+from kheperad.sim import cycles
+from kheperad.sim.fitness import compiled_fitness
+from kheperad.sim.kernels.calls import address
+from kheperad.sim.kernels.compiling import STEP
+from kheperad.sim.kernels.steps import batch_of_controller
+from kheperad.sim.record import AFTER_A_CYCLE, Record, as_array
+from kheperad.sim.scenes import Scenes
+from kheperad.sim.senses import Senses
+from kheperad.tasks.checked import CheckedTask, episodes_of
+from kheperad.tasks.conditions import Conditions
+from kheperad.tasks.functions import OfACycle
 
 BLOCKS_PER_CALL = 64
 """Compiled code does not notice Ctrl+C, so it is given this much at a time."""
+NO_ROOM = "the arena has no room for the robot where it is to start."
 
 
-@dataclass(frozen=True)
-class Outcomes:
-    """One entry per epoch."""
-
-    fitness: NDArray[np.float64]
-    collisions: Array
-    stuck_cycles: Array
-    reset_cycles: Array
-    cycles: int
-    paths: Array
-    """(epoch, cycle, column), if asked for. The columns are x, y, the heading's cosine and sine, and the gap."""
-
-
-def compiled(fitness: Fitness) -> Fitness:
-    """With the values that its globals and closure have at this moment."""
-    return _compiled(fitness, None if fitness in FITNESS.values() else fingerprint.of_code(fitness))
-
-
-@functools.cache
-def _compiled(fitness: Fitness, made_of: str | None) -> Fitness:
-    if made_of is None:
-        return kernel(trials.SCORE)(fitness)
-    try:
-        function: Fitness = numba.njit(trials.SCORE, error_model="numpy")(fitness)
-    except (numba.core.errors.NumbaError, TypeError) as error:
-        raise KheperaError(
-            f"the fitness function must take (left, right, proximity) and be plain enough for numba: {error}"
-        ) from error
-    plain, fast = np.array(fingerprint.probed(fitness)), np.array(fingerprint.probed(function))
-    differs = np.isfinite(plain) & ~np.isclose(plain, fast, rtol=1e-4, atol=1e-6)
-    if differs.any() and fingerprint.of_values(fitness) != fingerprint.VARIES:
-        raise KheperaError(
-            "the fitness function gives other values when compiled. numba keeps the first values of the globals "
-            "in any function that it calls, so pass those as arguments."
-        )
-    return function
-
-
-def beyond_compiled_loop(needs: Needs) -> str | None:
-    """What only stepping from Python does."""
-    if not needs.motors:
-        return "motors=False"
-    return f"camera_every={needs.camera_every}" if needs.camera_every != 1 and needs.pixels else None
-
-
-def refuse_unless_compilable(needs: Needs) -> None:
-    refuse_other_inputs(needs)
-    if lacking := beyond_compiled_loop(needs):
-        raise KheperaError(f"the compiled simulator cannot run a controller with {lacking}. Leave it out of its needs.")
-
-
-@functools.cache
-def _by_address(function: Any, signature: Any) -> Any:
-    """Given a kernel as an argument, numba looks up its address at each call, which takes longer than a cycle."""
-    pointer = numba.types.CompileResultWAP(function.get_compile_result(signature))
-    pointer._numba_type_ = numba.typeof(pointer)
-    return pointer
+def unplaced(
+    seeds: NDArray[np.uint32],
+    stripes: ArrayLike = 0,
+    black: ArrayLike = 0.0,
+    white: ArrayLike = 1.0,
+    noise: ArrayLike = 1.0,
+) -> Array:
+    """A column for each robot at rest that has yet to be given a pose."""
+    rows = np.zeros((world.BODY_ROWS, len(seeds)), np.float32)
+    rows[world.RANDOM], rows[world.GAP] = seeds.view(np.float32), -1
+    rows[world.STRIPES], rows[world.BLACK], rows[world.WHITE], rows[world.NOISE] = stripes, black, white, noise
+    return rows
 
 
 @functools.cache
@@ -91,51 +50,31 @@ def _threads(jobs: int) -> ThreadPoolExecutor:
 
 
 class Simulator:
-    def __init__(
-        self,
-        conditions: Conditions,
-        needs: Needs,
-        paints: Sequence[np.random.Generator],
-        fitness: Fitness | None = None,
-        jobs: int = 1,
-    ) -> None:
-        """There is one set of stripes for each of `paints`."""
-        trial, line = conditions.trial, conditions.robot.line()
-        self.conditions, self.needs, self.line, self.jobs = conditions, needs, line, jobs
-        self.fitness = fitness or FITNESS[trial.fitness]
-        extremes = line.optics and not {"brightest", "darkest"}.isdisjoint(needs.sensors)
-        self.pixels = tuple(range(line.optics.pixels)) if line.optics and extremes else needs.pixels
-        setting = conditions.arena, conditions.physics, line.model, line.optics
-        self.world = make_world(*setting, self.pixels, paints, needs.khepera_ring)
-        self.reset_world = make_world(*setting, (), paints)
-        self._reset = registry.build(Source(trial.reset), conditions.described_robot(), 0)
-        proximity = "proximity" in needs.sensors
-        delay_s = self._wire_delay_s() if conditions.physics.delay_s is None else conditions.physics.delay_s
-        self.schedule = trials.Schedule(
-            float(trial.period_s),
-            float(delay_s),
-            float(trial.top_speed_mm_s),
-            trial.cycles(RESET_S),
-            trial.cycles(RESET_LIMIT_S),
-            senses_proximity=proximity or fitness is not None,
-            first_input=0 if proximity else len(self.world.sensors),
-        )
+    """What stays the same for all episodes of one kind of controller at one task."""
 
-    def _wire_delay_s(self) -> float:
-        """Of a tick's requests, with replies of middling length."""
-        try:
-            plan = self.line.plan(self.needs, self.line.model.motion_sensors, self.conditions.trial.period_s)
-        except KheperaError as error:
-            raise KheperaError(f"the controller cannot run on this robot: {error}") from error
-        reads = [read.command for read in plan.reads(0) + plan.afterwards]
-        size = sum(read.shortest + read.longest for read in reads) / 2 + len(self.line.model.drive(10, 10).request)
-        return size * self.line.model.byte_s(self.line.baud)
+    def __init__(self, conditions: Conditions, needs: Needs, task: CheckedTask, jobs: int = 1) -> None:
+        self.conditions, self.needs, self.task, self.jobs = conditions, needs, task, jobs
+        self.robot, self.trial = conditions.described_robot(task), conditions.trial
+        self._senses: dict[frozenset[str], Senses] = {}
+        self._delay_s, self._camera_every = conditions.robot.timing(needs, self.robot)
+        self.reset = self.trial.reset_source and registry.build(self.trial.reset_source, self.robot, 0)
+        if isinstance(task.task, OfACycle) and task.task.reads_proximity:
+            task.observed |= {"proximity"}
+        self.silenced: Collection[int] = ()
+        """Inputs that the controller gets as 0."""
 
-    def reset_batch(self, seeds: NDArray[np.uint32]) -> Batch:
-        batch = self._reset.batch(seeds)
-        if batch is None or self._reset.needs != Needs(("proximity",)):
-            raise KheperaError(f"trial.reset: {self.conditions.trial.reset} must be batched, and need only proximity.")
-        return batch
+    @property
+    def senses(self) -> Senses:
+        if self.task.observed not in self._senses:
+            self._senses[self.task.observed] = Senses(self.needs, self.robot, self.task.observed, self._camera_every)
+        return self._senses[self.task.observed]
+
+    def scenes(self, paints: Sequence[np.random.Generator], draws: Sequence[np.random.Generator] = ()) -> Scenes:
+        """One set of stripes for each of `paints`. If the task draws scenes, one of those for each of `draws`."""
+        arenas = [self.conditions.arena]
+        if self.task.draws_scenes:
+            arenas = [self.task.scene(self.conditions.arena, draw) for draw in draws]
+        return Scenes(arenas, [self.conditions.physics] * len(arenas), self.robot, self._delay_s, paints)
 
     def in_parallel(self, work: Callable[[slice], Any], count: int) -> list[Any]:
         """Share `count` blocks among the threads. No block's result depends on how."""
@@ -151,65 +90,150 @@ class Simulator:
         return results
 
 
-class Epochs:
-    """Epochs in progress, one per robot. Making it places the robots and runs their reset."""
+class Episodes:
+    """Episodes in progress, one per robot. Making it places the robots, runs their reset and reads their sensors."""
 
-    def __init__(self, simulator: Simulator, robots: Array, count: int) -> None:
-        """`robots` come from `unplaced`."""
+    def __init__(
+        self, simulator: Simulator, scenes: Scenes, bodies: Array, scene: ArrayLike = 0, recorded_cycles: int = 0
+    ) -> None:
+        """`bodies` come from `unplaced`, and `scene` says which of `scenes` each is in."""
         sim = self.simulator = simulator
-        self.robots, self.count, self.cycles = robots, count, 0
-        self.inputs = aligned(len(robots), max(len(sim.world.sensors) + len(sim.pixels), len(sim.reset_world.sensors)))
-        self.ledgers = aligned(len(robots), trials.LEDGER_ROWS)
-        self.sums = np.zeros((len(robots), LANES))
-        self._paths: list[Array] = []
-        self._score = _by_address(compiled(sim.fitness), trials.SCORE)
-        reset = sim.reset_batch(np.zeros(count, np.uint32))
+        self.senses, self.count, self.cycles, self._arenas = sim.senses, bodies.shape[1], 0, scenes.arenas
+        self._scene = np.zeros(self.count, np.intp) + np.asarray(scene) % len(scenes.arenas)
+        self._scenes, self._which = scenes.blocks(self.senses, self._scene, apart=sim.task.keeps_state)
+        self._paint, self._lamp_rows = scenes.paint(self.senses), scenes.lamp_rows
+        self.blocks = aligned(len(self._which), self.senses.size)
+        self.blocks[:, : world.BODY_ROWS] = blocks(bodies)
+        for name, value in sim.task.task.keeps.items():
+            self.blocks[:, self.senses.rows[name]] = value
+        self.feed = self.senses.feed.copy()
+        self.feed[list(sim.silenced)] = cycles.ZERO
+        self._inputs, self._steering = aligned(len(self.blocks), len(self.feed)), aligned(len(self.blocks), 2)
+        self.sums = np.zeros((len(self.blocks), LANES))
+        """Of a fitness that is compiled into the loop, over the cycles so far."""
+        self._score, self._ring = 0, (0, 0)
+        if isinstance(task := sim.task.task, OfACycle):
+            self._score = address(compiled_fitness(task.function), cycles.SCORE)
+            ring = self.senses.rows["proximity"] if task.reads_proximity else slice(0, 0)
+            self._ring = ring.start, ring.stop
+        shown = {*sim.task.observed, *sim.task.task.keeps}
+        sensors = {name: rows for name, rows in self.senses.rows.items() if name in shown}
+        self.record = Record(sensors, sim.task.task.keeps, len(self.blocks), recorded_cycles, self.count)
+        self._begin()
 
-        def begin(part: slice) -> bool:
-            state = robots[part], self.inputs[part], self.ledgers[part]
-            controller = _by_address(reset.step, STEP), reset.constants, reset.state[part]
-            return trials.begin(sim.reset_world, sim.world, sim.schedule, *state, *controller)
-
-        if not all(sim.in_parallel(begin, len(robots))):
+    def _begin(self) -> None:
+        sim = self.simulator
+        if not cycles.place(self._scenes, self._which, self.blocks):
             raise KheperaError(NO_ROOM)
-        self._refuse_unless_finite(f"trial.reset: {sim.conditions.trial.reset}")
+        if sim.reset:
+            batch = batch_of_controller(sim.reset, np.zeros(self.count, np.uint32))
+            if batch is None or sim.reset.needs != Needs(("proximity",)):
+                raise KheperaError(f"trial.reset: {sim.trial.reset} must be compiled, and need only proximity.")
+            ring, step = self.senses.table_of(["proximity"]), address(batch.step, STEP)
+
+            def reset(part: slice) -> None:
+                robots = self._paint, self._scenes, self._which[part], self.blocks[part]
+                cycles.reset(ring, *robots, step, batch.constants, batch.state[part], *sim.trial.reset_cycles)
+
+            sim.in_parallel(reset, len(self.blocks))
+            self._refuse_unless_finite(f"trial.reset: {sim.trial.reset}")
+        self._compiled(self._follower(), -1, 0)
+        self._sense_in_python()
+
+    def _follower(self) -> Batch:
+        return Batch(cycles.follow, _NOTHING, self._steering)
 
     def _refuse_unless_finite(self, who: str) -> None:
-        if self.ledger(trials.NOT_FINITE).any():
+        if self.blocks[:, cycles.NOT_FINITE].any():
             raise KheperaError(f"{who} must give two finite speeds, and gave NaN or infinity.")
 
-    def run(self, batch: Batch, cycles: int, paths: bool = False) -> None:
-        refuse_unless_compilable(self.simulator.needs)
-        self._advance(batch, cycles, paths)
-        self._refuse_unless_finite("the controller")
-
-    def _advance(self, batch: Batch, cycles: int, paths: bool) -> None:
-        sim = self.simulator
-        path = np.empty((len(self.robots), cycles if paths else 0, trials.PATH_ROWS, LANES), np.float32)
+    def _compiled(self, batch: Batch, first: int, end: int) -> None:
+        sim, record, step = self.simulator, self.record, address(batch.step, STEP)
 
         def run(part: slice) -> None:
-            state = self.robots[part], self.inputs[part], self.ledgers[part]
-            controller = _by_address(batch.step, STEP), batch.constants, batch.state[part]
-            trials.run(sim.world, sim.schedule, *state, *controller, self._score, self.sums[part], cycles, path[part])
+            robots = self.senses.table, self._paint, self._scenes, self._which[part], self.blocks[part]
+            controller = self.feed, self._inputs[part], step, batch.constants, batch.state[part], sim.needs.motors
+            scoring = self._score, self._ring, float(sim.trial.top_speed_mm_s), self.sums[part]
+            cycles.run(*robots, *controller, *scoring, record.rows, record.seen, record.cycles[part], first, end)
 
-        sim.in_parallel(run, len(self.robots))
-        self.cycles += cycles
-        if paths:
-            self._paths.append(path)
+        if end - first > 1:
+            sim.in_parallel(run, len(self.blocks))
+        else:
+            run(slice(None))  # too little work to share
 
-    def steer(self, wheels_mm_s: ArrayLike, paths: bool = False) -> None:
-        """One cycle, with a (left, right) row for each robot. The caller has checked that they are finite."""
-        self._advance(Batch(trials.follow, np.zeros(0, np.float32), blocks(np.transpose(wheels_mm_s))), 1, paths)
+    def run(self, batch: Batch, count: int) -> None:
+        """So many cycles. They are taken one at a time if the task or a sensor has work to do in Python."""
+        end, task = self.cycles + count, self.simulator.task
+        if 0 < self.record.cycles.shape[1] < end:
+            raise KheperaError("the episode is over.")
+        while self.cycles < end:
+            first, self.cycles = self.cycles, self.cycles + 1 if task.keeps_state or self.senses.in_python else end
+            self._compiled(batch, first, self.cycles)
+            if task.keeps_state:
+                self._update()
+            self._sense_in_python()
+        self._refuse_unless_finite("the controller")
 
-    def ledger(self, row: int, rows: int = 1) -> Array:
-        return columns(self.ledgers[:, row : row + rows], self.count)
+    def steer(self, wheels_mm_s: ArrayLike) -> None:
+        """One cycle, with a (left, right) row for each robot."""
+        self._put(self._steering, wheels_mm_s)
+        self.run(self._follower(), 1)
 
-    def outcomes(self) -> Outcomes:
-        fitness = self.sums.ravel()[: self.count] / self.cycles
-        if not np.isfinite(fitness).all():
-            raise KheperaError("the fitness function returned something that is not a finite number.")
-        paths = np.zeros((self.count, 0, trials.PATH_ROWS), np.float32)
-        if self._paths:
-            paths = np.concatenate(self._paths, 1).transpose(0, 3, 1, 2).reshape(-1, self.cycles, trials.PATH_ROWS)
-        collisions, stuck, reset = self.ledger(trials.COLLISIONS, 3).T
-        return Outcomes(fitness, collisions, stuck, reset, self.cycles, paths[: self.count])
+    def _put(self, rows: Array, values: ArrayLike) -> None:
+        """Into blocks, from a row for each robot."""
+        table = np.zeros((len(rows) * LANES, rows.shape[1]), np.float32)
+        table[: self.count] = np.asarray(values).reshape(self.count, -1)
+        rows[:] = table.reshape(len(rows), LANES, -1).swapaxes(1, 2)
+
+    def _update(self) -> None:
+        for name, values in self.simulator.task.update(self.latest()).items():
+            if name == "lamps":
+                self._put(self._scenes[:, self._lamp_rows], values)
+            else:
+                self._put(self.blocks[:, self.senses.rows[name]], values)
+                self.record.cycles[:, self.cycles - 1, self.record.spans[name]] = self.blocks[:, self.senses.rows[name]]
+
+    def _sense_in_python(self) -> None:
+        if not self.senses.in_python:
+            return
+
+        def present(name: str) -> NDArray[Any] | None:
+            rows = AFTER_A_CYCLE.get(name)
+            return rows and as_array(name, self.blocks[:, None, rows], self.count, name == "gap_mm")
+
+        for name, kind in self.senses.in_python.items():
+            rows = self.blocks[:, self.senses.rows[name]]
+            try:
+                self._put(
+                    rows, np.broadcast_to(kind.simulate(self._episodes(present, 1)), (self.count, 1, rows.shape[1]))
+                )
+            except Exception as error:
+                raise KheperaError(f"the sensor `{name}`: {located(error)}") from error
+        cycles.read_all(self.senses.roughening, self._paint, self._scenes, self._which, self.blocks)
+
+    def _episodes(self, arrays: Callable[[str], NDArray[Any] | None], length: int) -> Episode:
+        def array(name: str) -> NDArray[Any] | None:
+            if name == "lamps":
+                return columns(self._scenes[self._which, self._lamp_rows], self.count).reshape(self.count, -1, 3)
+            return np.ones((self.count, length), bool) if name == "running" else arrays(name)
+
+        return episodes_of(array, self.simulator.robot, self.simulator.trial, self._arenas, self._scene)
+
+    def latest(self) -> Episode:
+        """The last cycle alone."""
+        return self._episodes(self.record.arrays(slice(self.cycles - 1, self.cycles)), 1)
+
+    def so_far(self) -> Episode:
+        episodes = self._episodes(self.record.arrays(slice(self.cycles)), self.cycles)
+        self.simulator.task.cut_short(episodes)
+        return episodes
+
+    def inputs(self) -> Array:
+        """What each robot's controller gets next."""
+        return columns(self.blocks[:, self.feed], self.count)
+
+    def row(self, row: int) -> Array:
+        return self.blocks[:, row].ravel()[: self.count]
+
+
+_NOTHING = np.zeros(0, np.float32)

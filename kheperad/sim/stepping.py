@@ -1,68 +1,38 @@
-"""Simulates controllers that have no batched form, by stepping them from Python."""
+"""The Python loop of the simulator, for controllers that have no compiled form."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from kheperad.api import Controller, Reading, Sample, Sensor, checked_wheels
-from kheperad.batch import columns
-from kheperad.robots.kteam.models import KHEPERA
-from kheperad.robots.kteam.plan import CAMERA_SENSORS, Line
-from kheperad.robots.readings import Readings
-from kheperad.sim import body, robots, trials
-from kheperad.sim.simulator import Epochs
+from kheperad.api import Controller, Reading, Sample
+from kheperad.api.controller import checked_wheels
+from kheperad.api.errors import blaming
+from kheperad.sim.simulator import Episodes
+
+Watch = Callable[[Sequence[Controller]], None]
 
 
-def _raw(epochs: Epochs, sensor: Sensor) -> list[list[int]]:
-    """As the robot would answer, for each robot."""
-    sim, count = epochs.simulator, epochs.count
-    model, ring = sim.line.model, len(sim.world.sensors)
-    scales = KHEPERA if sim.needs.khepera_ring else model
-    image = (
-        columns(epochs.inputs[:, ring : ring + len(sim.pixels)], count) * 255
-        if sensor in CAMERA_SENSORS
-        else np.zeros(0)
-    )
-    values: NDArray[Any]
-    if sensor == "proximity":
-        values = columns(epochs.inputs[:, :ring], count) * scales.proximity_max
-    elif sensor == "ambient":
-        values = np.maximum(0, 1 - robots.sense(sim.world, epochs.robots, robots.AMBIENT, count)) * scales.ambient_dark
-    elif sensor == "speeds":
-        values = epochs.ledger(trials.SPEEDS, 2) / model.speed_unit_mm_s
-    elif sensor == "counters":
-        values = columns(epochs.robots[:, body.TRAVEL : body.TRAVEL + 2], count) / model.counter_step_mm
-    elif sensor == "pixels":
-        values = image[:, [sim.pixels.index(pixel) for pixel in sim.needs.pixels]]
-    else:
-        values = (image.argmax if sensor == "brightest" else image.argmin)(axis=1)[:, None]
-    raw: list[list[int]] = np.rint(values).astype(int).tolist()
-    return raw
+def readings(episodes: Episodes) -> list[Reading]:
+    """What each robot's controller gets next."""
+    inputs, period_s, samples = episodes.inputs().astype(float), episodes.simulator.robot.period_s, {}
+    for sensor, channel in episodes.senses.inputs.channels.items():
+        values = inputs[:, channel.span.start : channel.span.stop]
+        raw = np.rint(channel.units.raw(values)).astype(int)
+        age_s = episodes.cycles % episodes.senses.every[sensor] * period_s
+        samples[sensor] = [
+            Sample(tuple(r), tuple(v), age_s) for r, v in zip(raw.tolist(), values.tolist(), strict=True)
+        ]
+    make = Reading.of if set(samples) - set(Reading.__struct_fields__) else lambda own: Reading(**own)
+    return [make({sensor: column[robot] for sensor, column in samples.items()}) for robot in range(episodes.count)]
 
 
 def step_through(
-    epochs: Epochs,
-    controllers: Sequence[Controller],
-    cycles: int,
-    paths: bool = False,
-    watch: Callable[[Controller], None] | None = None,
+    episodes: Episodes, controllers: Sequence[Controller], cycles: int, watch: Watch | None = None
 ) -> None:
-    sim = epochs.simulator
-    plan = sim.line.plan(sim.needs, sim.line.model.motion_sensors, sim.schedule.period_s)
-    normalise = Readings(sim.line).normalise
-    as_khepera = Readings(Line(KHEPERA, sim.line.baud)).normalise if sim.needs.khepera_ring else normalise
-    samples: dict[str, list[Sample]] = {}
-    for cycle in range(cycles):
-        for sensor in sim.needs.sensors:
-            if sensor not in CAMERA_SENSORS or cycle % max(len(plan.camera_turns), sim.needs.camera_every) == 0:
-                convert = as_khepera if sensor in ("proximity", "ambient") else normalise
-                samples[sensor] = [convert(sensor, tuple(raw), False) for raw in _raw(epochs, sensor)]
-        wheels = [
-            checked_wheels(controller.step(Reading(**{sensor: column[robot] for sensor, column in samples.items()})))
-            for robot, controller in enumerate(controllers)
-        ]
-        epochs.steer(np.clip(wheels, -1e6, 1e6) * sim.needs.motors, paths)
+    for _ in range(cycles):
+        pairs = zip(controllers, readings(episodes), strict=True)
+        with blaming():
+            wheels = [checked_wheels(controller.step(reading)) for controller, reading in pairs]
+        episodes.steer(np.clip(wheels, -1e6, 1e6))
         if watch:
-            watch(controllers[0])
+            watch(controllers)

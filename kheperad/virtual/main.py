@@ -14,6 +14,7 @@ from typing import Any, BinaryIO
 
 import msgspec
 
+from kheperad.api import Arena, Physics
 from kheperad.api.errors import KheperaError, unknown
 from kheperad.api.settings import assignments, convert, merged, read_toml, refuse_unknown_keys
 from kheperad.host import command_line, eventloop
@@ -30,7 +31,7 @@ from kheperad.virtual.wire import CYCLE_S, Wire
 
 ARENAS = {"stripes": {}, "white": {"stripes": False}}
 USED_TABLES = ("arena", "physics")
-OTHER_TABLES = ("preset", "controller", "search", "trial", "robot", "variation")
+OTHER_TABLES = ("preset", "controller", "search", "trial", "robot", "variation", "task")
 """An experiment's file has these too."""
 
 
@@ -38,6 +39,13 @@ def named_arena(name: str, model: Model) -> dict[str, object]:
     """The paper's, grown with the robot."""
     scale = round(model.diameter_mm / KHEPERA.diameter_mm)
     return {"width_mm": 500 * scale, "height_mm": 600 * scale, **ARENAS[name]}
+
+
+class Setting(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The tables that the virtual robot takes."""
+
+    arena: Arena = Arena()
+    physics: Physics = Physics()
 
 
 class _CameraSetting(msgspec.Struct):
@@ -75,9 +83,8 @@ def world_tables(arena: str, changes: list[str], model: Model) -> tuple[dict[str
 class VirtualRobot:
     def __init__(self, args: argparse.Namespace, log: BinaryIO | None) -> None:
         # numba is slow to import, and --help needs none of it
-        from kheperad.sim.conditions import Stream, stream
-        from kheperad.sim.robots import SimulatedBody
-        from kheperad.sim.world import Setting, make_world
+        from kheperad.sim.single import SimulatedBody
+        from kheperad.tasks.conditions import Stream, stream
 
         model = model_named(args.model)
         camera = Line(model, model.bauds[0], camera_of(args.camera, model)).camera
@@ -87,10 +94,10 @@ class VirtualRobot:
             raise KheperaError("--pixel-base is for the K213, which this robot does not have.")
         tables, where = world_tables(args.arena, args.set, model)
         setting = convert(tables, Setting, where)
-        optics = camera.optics if camera else None
-        pixels = range(optics.pixels if optics else 0)
-        world = make_world(setting.arena, setting.physics, model, optics, pixels, [stream(args.seed, Stream.STRIPES)])
-        self._body = SimulatedBody(world, args.seed, args.pose)
+        robot = model.robot(camera.optics if camera else None)
+        sensors = ("proximity", "ambient", *("pixels",) * bool(camera), *("floor",) * bool(robot.floor_mm))
+        paint = stream(args.seed, Stream.STRIPES)
+        self._body = SimulatedBody(robot, sensors, setting.arena, setting.physics, paint, args.seed, args.pose)
         board: Board = FIRMWARE[model.name](model, self._body, camera)
         if isinstance(board, Khepera):
             board.pixel_base = args.pixel_base

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from kheperad.api import Controller, Encoding, KheperaError, Plugin, Robot, Source, convert
-from kheperad_snn import genome
+from kheperad.api import Encoding, Plugin, Robot, Source, convert
+from kheperad_snn import bare
 from kheperad_snn.network import Network
 from kheperad_snn.presets import PRESETS
 
@@ -14,29 +14,11 @@ class SpikingPlugin(Plugin):
 
     presets = PRESETS
 
-    def recognises(self, data: bytes) -> bool:
-        return genome.recognises(data)
+    def might_own(self, data: bytes) -> bool:
+        return bare.recognises(data)
 
-    def build(self, source: Source, robot: Robot, seed: int) -> Controller:
-        from kheperad_snn.controller import SpikingController, SpikingEncoding
-
-        encoding = SpikingEncoding(genome.read(source).network, robot)
-        if source.options:
-            raise KheperaError(f"{source.name}: a genome takes no options.")
-        return SpikingController(encoding, encoding.genome(source), seed)
-
-    def describe(self, source: Source) -> str:
-        from kheperad_snn.show import describe
-
-        return describe(genome.read(source))
-
-    def draw(self, source: Source) -> str:
-        from kheperad_snn.show import draw
-
-        return draw(genome.read(source))
-
-    def experiment(self, source: Source) -> Mapping[str, Any]:
-        return genome.read(source).experiment
+    def as_genome(self, source: Source) -> bytes:
+        return bytes(bare.read(source))
 
     def encoding(self, parameters: Mapping[str, Any], robot: Robot) -> Encoding:
         from kheperad_snn.controller import SpikingEncoding

@@ -4,23 +4,20 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from kheperad.api import Encoding, KheperaError, Needs, Optics, Robot, Source
+from kheperad.api import Bits, Controller, Encoding, KheperaError, Needs, Robot
 from kheperad.batch import Batch, BatchController, blocks
-from kheperad_snn import genome, kernel, template
+from kheperad_snn import kernel, show, template
 from kheperad_snn.network import DELAYS, PIXELS, Network
-from kheperad_snn.wiring import Wiring, decode, from_reals, from_text
-
-
-def _same_view(a: Optics, b: Optics) -> bool:
-    return math.isclose(a.fov_deg, b.fov_deg, rel_tol=0.01) and math.isclose(a.blur_deg, b.blur_deg, abs_tol=0.05)
+from kheperad_snn.wiring import Wiring, decode, from_reals
 
 
 class SpikingEncoding(Encoding):
     def __init__(self, network: Network, robot: Robot) -> None:
-        self.network, self.bits = network, network.bits
+        self.network, self.space, self.parameters = network, Bits(network.bits), msgspec.to_builtins(network)
         self._optics = None if network.input == "proximity" else robot.camera
         if network.input == "proximity":
             self.needs = Needs(("proximity",), khepera_ring=True)
@@ -108,19 +105,14 @@ class SpikingEncoding(Encoding):
             neurons[:, -self._learning_rows :: 2] = wiring.weights.swapaxes(1, 2)
             neurons[:, 1 - self._learning_rows :: 2] = np.sign(wiring.levels).swapaxes(1, 2)
 
-    def file(self, bits: NDArray[np.uint8], origin: Mapping[str, Any]) -> bytes:
-        return genome.write(genome.Genome(self.network, self._optics, "".join(map(str, bits)), dict(origin)))
+    def controller(self, genome: NDArray[np.uint8], seed: int) -> Controller:
+        return SpikingController(self, genome, seed)
 
-    def genome(self, source: Source) -> NDArray[np.uint8]:
-        stored = genome.read(source)
-        if stored.network != self.network:
-            raise KheperaError(f"{source.name}: its network is not this experiment's: {stored.network}.")
-        if stored.optics and self._optics and not (source.force or _same_view(stored.optics, self._optics)):
-            raise KheperaError(
-                f"{source.name}: evolved for a camera of {stored.optics}, but this one has {self._optics}. "
-                "Choose the right --camera, or pass --force."
-            )
-        return from_text(stored.bits)
+    def describe(self, genome: NDArray[np.uint8]) -> str:
+        return show.describe(self.network, genome)
+
+    def draw(self, genome: NDArray[np.uint8]) -> str:
+        return show.draw(self.network, genome)
 
 
 class SpikingController(BatchController):

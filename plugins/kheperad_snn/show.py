@@ -1,18 +1,18 @@
 """A genome for people to read."""
 
-from kheperad_snn.genome import Genome
-from kheperad_snn.network import OUTPUTS
-from kheperad_snn.wiring import decode, from_text
+import numpy as np
+from numpy.typing import NDArray
+
+from kheperad_snn.network import OUTPUTS, Network
+from kheperad_snn.wiring import decode
 
 
-def describe(genome: Genome) -> str:
-    network, names = genome.network, genome.network.source_names()
-    wiring = decode(network, from_text(genome.bits)[None])
+def describe(network: Network, genome: NDArray[np.uint8]) -> str:
+    names = network.source_names()
+    wiring = decode(network, genome[None])
     lines = [
         f"{network.inputs} {network.input} inputs, {network.neurons} spiking interneurons, {network.bits} bits",
-        *([f"Camera: {genome.optics}"] if genome.optics else []),
         f"{network.updates} updates a cycle, {network.psp} potential, top speed {network.top_speed_mm_s:g} mm/s",
-        *(f"{key.capitalize()}: {value}" for key, value in genome.origin.items() if key != "experiment"),
     ]
     for neuron, weights in enumerate(wiring.weights[0]):
         role = OUTPUTS[neuron] if neuron < len(OUTPUTS) else "hidden"
@@ -31,10 +31,10 @@ def describe(genome: Genome) -> str:
     return "\n".join(lines)
 
 
-def draw(genome: Genome) -> str:
+def draw(network: Network, genome: NDArray[np.uint8]) -> str:
     """As a matrix, which stays readable where a diagram of 80 crossing arrows would not."""
-    network, names = genome.network, genome.network.source_names()
-    weights = decode(network, from_text(genome.bits)[None]).weights[0]
+    names = network.source_names()
+    weights = decode(network, genome[None]).weights[0]
     cell, left, top = 28, 130, 50
     width, height = left + cell * len(names) + 10, top + cell * len(weights) + 34
     parts = [

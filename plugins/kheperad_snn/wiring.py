@@ -83,7 +83,3 @@ def from_reals(network: Network, reals: NDArray[np.float64]) -> NDArray[np.uint8
     fields.append(_bits(np.rint((parameters + 1) / 2 * (_STEPS - 1)), PARAMETER_BITS))
     per_neuron = np.concatenate([field.reshape(*blocks.shape[:2], field[0, 0].size) for field in fields], axis=2)
     return per_neuron.reshape(len(reals), -1).astype(np.uint8)
-
-
-def from_text(bits: str) -> NDArray[np.uint8]:
-    return np.frombuffer(bits.encode(), np.uint8) - np.uint8(ord("0"))

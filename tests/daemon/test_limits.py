@@ -12,7 +12,7 @@ from kheperad.api import Needs
 from kheperad.api.errors import KheperaError
 from kheperad.evolve.experiment import load_experiment
 from kheperad.rpc.messages import Evaluate, Load, State, StatusRequest, Step
-from kheperad.sim.conditions import Trial
+from kheperad.tasks.episode import Trial
 from tests.daemon.test_holding import refused
 from tests.daemon.test_virtual_clock import driving, virtually
 from tests.rig import refusal, scripted, until
@@ -87,7 +87,7 @@ def test_a_genome_is_scored_against_the_top_speed_that_it_was_evolved_for(rig):
     changes = {"controller": {"top_speed_mm_s": 240}, "trial": {"top_speed_mm_s": 240}}
     experiment = load_experiment("proximity-explicit", changes=changes)
     encoding = experiment.encoding()
-    genome = encoding.file(np.ones(encoding.bits, np.uint8), {"experiment": experiment.tables()})
+    genome = experiment.genome_file(np.ones(encoding.space.size))
     (rig.folder / "fast.bin").write_bytes(genome)
     for flags, expected in ((), 240), (("--top-speed", 160), 160):
         done = daemon.ctl("evaluate", "fast.bin", "--epochs=1", "--seconds=1", "--json", *flags)

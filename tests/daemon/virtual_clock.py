@@ -71,16 +71,13 @@ class NumberedBody:
         self._serial += 1
         return [self._serial % 101 / 255, self._serial % 103 / 255] + [0] * (count - 2)
 
-    def proximity(self):
-        return self._numbered(self._sensors)
-
-    ambient = proximity
-
-    def pixels(self):
-        return self._numbered(self._pixels)
-
     def speeds(self):
         return list(self._wheels)
+
+    def sense(self, sensor):
+        if sensor == "speeds":
+            return self.speeds()
+        return self._numbered(self._pixels if sensor == "pixels" else self._sensors)
 
 
 ILLS = {"raises": ("it raised.", 0.001), "slow": (None, 0.05), "late": (None, 0.09)}

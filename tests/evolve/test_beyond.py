@@ -57,7 +57,8 @@ def test_the_daemon_and_the_simulator_give_up_alike(rig):
     assert (epoch.given_up, epoch.cycles) == (True, 60) and epoch.fitness == pytest.approx(
         0.5 + 0.5 * 17.8 / 300, abs=0.003
     )
-    scorer, found = SimulatedScorer(load_experiment("proximity-explicit"), 1), {}
+    experiment = load_experiment("proximity-explicit")
+    scorer, found = SimulatedScorer(experiment, 1, experiment.checked_task()), {}
     for bar in (None, 0.51):
         genomes = np.array([list(map(int, STRAIGHT))] * 16, np.uint8)
         scorer.score(Round(1, "search", 1, 30, give_up_below=bar), genomes, range(16), found.setdefault(bar, []).extend)

@@ -34,7 +34,10 @@ class ScriptedClient:
         return SimpleNamespace(fitness=0.5, robot_s=1, epochs=[], speeds_from="encoders", battery=None)
 
     def score(self, count=1):
-        scorer, found = on_robots.RobotScorer(self.experiment, 0, Fleet(["robot.sock"], None, 0)), []
+        scorer, found = (
+            on_robots.RobotScorer(self.experiment, 0, Fleet(["robot.sock"], None, 0), self.experiment.checked_task()),
+            [],
+        )
         scorer.score(Round(1, "search", 1, 1), np.zeros((count, 56), np.uint8), range(count), found.extend)
         return len(found)
 

@@ -1,4 +1,5 @@
 import re
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -22,8 +23,9 @@ def test_the_report_is_one_page_with_every_figure_and_keeps_names_as_text(rig):
 
 
 def path(turns_deg, gap_mm):
-    heading = np.radians(np.cumsum(np.tile(turns_deg, 8)))
-    return np.stack([heading * 0, heading * 0, np.cos(heading), np.sin(heading), heading * 0 + gap_mm], 1)[None]
+    pose = np.zeros((1, 6 * len(turns_deg), 3))
+    pose[0, :, 2] = np.radians(np.cumsum(turns_deg * 6))
+    return SimpleNamespace(pose=pose, gap_mm=np.full(pose.shape[:2], gap_mm), running=np.ones(pose.shape[:2], bool))
 
 
 @pytest.mark.parametrize(

@@ -17,17 +17,15 @@ else:
     instrumented = contextlib.nullcontext()
 
 with instrumented:
-    from kheperad.api import OPTICS, Source
+    from kheperad.api import OPTICS, Inputs, Source, genome_file
     from kheperad.api.errors import KheperaError
     from kheperad.robots.kteam.cameras import CAMERAS
     from kheperad.robots.kteam.command import is_banner, is_refusal
     from kheperad.robots.kteam.framing import Lines
     from kheperad.robots.kteam.models import KHEPERA, MODELS
-    from kheperad.robots.kteam.plan import Line
-    from kheperad.robots.readings import Readings
     from kheperad.rpc import envelopes
     from kheperad_kv import KvPlugin, check, parse
-    from kheperad_snn import genome
+    from kheperad_snn import bare
 
 ROOT = Path(__file__).parent.parent.parent
 COMMANDS = [read for model in MODELS.values() for read in model.reads.values()] + [c.image for c in CAMERAS.values()]
@@ -47,12 +45,14 @@ def replies(data):
 
 def genomes(data):
     """Also with a right checksum, or the fuzzer would never get past it."""
-    sealed = genome.HEADER.pack(genome.MAGIC, genome.VERSION, len(data)) + data
-    for file in (data, sealed + genome.CHECKSUM.pack(zlib.crc32(sealed))):
+    sealed = genome_file.HEADER.pack(genome_file.MAGIC, genome_file.VERSION, len(data)) + data
+    for file in (data, sealed + genome_file.CHECKSUM.pack(zlib.crc32(sealed))):
         with contextlib.suppress(KheperaError):
-            if genome.recognises(file):
-                found = genome.read(Source("f", file))
-                assert genome.read(Source("f", genome.write(found))).bits == found.bits
+            if genome_file.recognises(file):
+                found = genome_file.read(Source("f", file))
+                assert genome_file.read(Source("f", bytes(found))).bits == found.bits
+            elif bare.recognises(file):
+                assert bare.read(Source("f", file)).bits
 
 
 def nets(data):
@@ -62,7 +62,7 @@ def nets(data):
         check.slips(net)
         KvPlugin().draw(source)
         controller = KvPlugin().build(source, KHEPERA.robot(OPTICS["k213"]), 0)
-        reading = Readings(Line(KHEPERA, 38400, CAMERAS["k213"])).blank(controller.needs)
+        reading = Inputs(controller.needs, KHEPERA.robot(OPTICS["k213"])).blank()
         assert all(speed == speed for _ in range(3) for speed in controller.step(reading))
 
 

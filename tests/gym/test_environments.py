@@ -8,7 +8,7 @@ from kheperad.api.errors import KheperaError
 from kheperad.api.registry import read_source
 from kheperad.client import Refused
 from kheperad.evolve import assess
-from kheperad.sim.conditions import Trial
+from kheperad.tasks.episode import Trial
 from tests.rig import ROOT, until
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")

@@ -5,18 +5,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kheperad.api import OPTICS, KheperaError, Source, registry
+from kheperad.api.genome_file import GenomeFile
+from kheperad.api.settings import convert
 from kheperad.robots.kteam.models import KHEPERA
-from kheperad_snn import genome
 from kheperad_snn.network import Network
 
 BITS = "10111000000001010100010011001011010001011110100100111101"
-FILE = genome.write(genome.Genome(Network(), None, BITS, {"note": "a test"}))
+FILE = bytes(GenomeFile({}, None, BITS, origin={"note": "a test"}))
 
 
 def read(data, preset=None):
     source = Source("g.bin", data, preset)
     assert registry.owner(source) == "snn"
-    return genome.read(source)
+    return registry.stored_genome(source)
 
 
 @pytest.mark.parametrize(
@@ -24,13 +25,13 @@ def read(data, preset=None):
     [FILE, BITS.encode(), int(BITS, 2).to_bytes(7), f"\ufeff {BITS[:14]}\r\n\r\n\t{BITS[14:]}\u00a0\r".encode()],
 )
 def test_every_form_gives_the_same_bits(data):
-    assert (read(data).bits, read(data).network) == (BITS, Network())
+    assert (read(data).bits, convert(read(data).network, Network, "")) == (BITS, Network())
 
 
 @given(st.text("01", min_size=144, max_size=144))
 def test_a_file_round_trips(bits):
-    original = genome.Genome(Network("raw", 2), OPTICS["paper"], bits, {"seed": 3})
-    assert read(genome.write(original)) == original
+    original = GenomeFile({"input": "raw", "extra_neurons": 2}, OPTICS["paper"], bits, origin={"seed": 3})
+    assert read(bytes(original)) == original
 
 
 def test_every_flipped_byte_and_every_cut_is_noticed():
@@ -66,8 +67,8 @@ def test_other_optics_need_force():
 @given(st.binary(max_size=30))
 def test_any_bytes_give_a_whole_genome_or_a_message(data):
     with contextlib.suppress(KheperaError):
-        found = genome.read(Source("g", data))
-        assert len(found.bits) == found.network.bits
+        found = registry.stored_genome(Source("g", data))
+        assert found is None or len(found.bits) == convert(found.network, Network, "").bits
 
 
 def test_show_names_each_connection(rig):

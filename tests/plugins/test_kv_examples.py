@@ -5,7 +5,7 @@ import pytest
 
 from kheperad.api import Source, registry
 from kheperad.evolve import assess
-from kheperad.evolve.scoring.unseen import conditions_for, unseen_trials
+from kheperad.evolve.scoring.rollouts import conditions_for, unseen_trials
 from kheperad_kv import check, parse
 from tests.rig import ROOT
 
@@ -18,7 +18,8 @@ def example(name):
 
 def paths(name, arena=None, watch=None):
     conditions = conditions_for(example(name), arena and EXAMPLES / f"{arena}.toml")
-    return next(unseen_trials(example(name), conditions, 32, watch=watch)).paths
+    episodes = next(unseen_trials(example(name), conditions, conditions.checked_task(), 32, watch=watch)).episodes
+    return np.dstack([episodes.pose, episodes.gap_mm])
 
 
 def lamp_distance_and_speed(name):
@@ -56,13 +57,13 @@ def test_love_comes_to_rest_near_the_lamp():
 
 def test_the_wall_follower_keeps_close_to_the_wall_and_goes_round():
     later = paths("wall")[:, 150:]
-    assert np.mean((later[:, :, 4] > 0.01) & (later[:, :, 4] < 40)) > 0.9
+    assert np.mean((later[:, :, 3] > 0.01) & (later[:, :, 3] < 40)) > 0.9
     assert np.linalg.norm(np.diff(later[:, :, :2], axis=1), axis=2).sum(1).min() > 500
 
 
 def test_the_two_states_exclude_each_other_and_need_the_clamp():
     states = []
-    paths("two-state", watch=lambda net: states.append(tuple(net.telemetry()["activations"][2])))
+    paths("two-state", watch=lambda nets: states.append(tuple(nets[0].telemetry()["activations"][2])))
     assert set(states[1:]) == {(1, 0), (0, 1)}
     unclamped = Source("x", example("two-state").data.replace(b"C 2,0 1\n", b""))
     assert assess(unclamped, trials=32).area_covered < 0.1

@@ -3,6 +3,7 @@ import pytest
 from msgspec.structs import replace
 
 from kheperad.api import OPTICS, Reading, Sample, Source, registry
+from kheperad.api.genome_file import GenomeFile
 from kheperad.robots.kteam.models import KHEPERA
 from kheperad_snn.controller import SpikingController, SpikingEncoding
 from kheperad_snn.network import Network
@@ -112,7 +113,9 @@ def test_a_snapshot_holds_the_random_generator_too():
 def test_every_option_is_stored_in_the_genome_file_and_a_learning_network_changes():
     network = Network(signs="synapse", weight_bits=3, evolved=("threshold", "delay"), plasticity=0.2, threshold=0.1)
     (original, bits), given = random_controller(network, 2), reading(network, [0.4] * 8)
-    loaded = registry.build(Source("g", SpikingEncoding(network, ROBOT).file(bits, {})), ROBOT, 2)
+    loaded = registry.build(
+        Source("g", bytes(GenomeFile.of({"plugin": "snn"}, SpikingEncoding(network, ROBOT), ROBOT, bits, {}))), ROBOT, 2
+    )
     fixed, _ = random_controller(replace(network, plasticity=0), 2)
     wheels = [[controller.step(given) for _ in range(30)] for controller in (original, loaded, fixed)]
     assert wheels[0] == wheels[1] != wheels[2]

@@ -5,11 +5,11 @@ import math
 import numpy as np
 import pytest
 
-from kheperad.api import OPTICS, KheperaError
+from kheperad.api import OPTICS, Arena, Box, KheperaError, Lamp, Physics, Post, Wall
 from kheperad.robots.kteam.models import KHEPERA
-from kheperad.sim.arena import Arena, Box, Lamp, Post, Wall
-from kheperad.sim.robots import SimulatedBody
-from kheperad.sim.world import INFRARED, Physics, make_world
+from kheperad.sensors.proximity import INFRARED
+from kheperad.sim.scenes import segment_rows
+from kheperad.sim.single import SimulatedBody
 
 EXACT = Physics(lag_s=0, speed_noise=0, sensor_noise=0)
 CLUTTER = Arena(
@@ -18,14 +18,12 @@ CLUTTER = Arena(
 
 
 def body(pose=None, physics=EXACT, arena=Arena(), seed=0, camera="paper"):  # noqa: B008
-    world = make_world(
-        arena, physics, KHEPERA, OPTICS[camera], range(OPTICS[camera].pixels), [np.random.default_rng(1)]
-    )
-    return SimulatedBody(world, seed, pose)
+    sensors = "proximity", "ambient", "pixels"
+    return SimulatedBody(KHEPERA.robot(OPTICS[camera]), sensors, arena, physics, np.random.default_rng(1), seed, pose)
 
 
 def nearest_points(arena, x, y):
-    for ax, ay, ux, uy, length, *_ in arena.segments().tolist():
+    for ax, ay, ux, uy, length, *_ in segment_rows(arena):
         along = min(max((x - ax) * ux + (y - ay) * uy, 0), length)
         yield ax + along * ux - x, ay + along * uy - y
 
@@ -50,7 +48,7 @@ def test_a_wall_stalls_it_without_sliding_and_it_can_still_turn_and_leave():
         robot.advance((80, 80), 0.1)
     stalled = robot.pose()
     assert robot.advance((80, 72), 0.1) == pytest.approx((0, 0), abs=1e-3)
-    assert (robot.pose(), robot.speeds(), robot.collisions) == (pytest.approx(stalled, abs=1e-3), [0, 0], 1)
+    assert (robot.pose(), robot.sense("speeds"), robot.collisions) == (pytest.approx(stalled, abs=1e-3), [0, 0], 1)
     assert stalled[0] == pytest.approx(500 - 27.5, abs=0.01)
     assert robot.advance((-8, 80), 0.1)[1] == pytest.approx(0.56, abs=0.05)  # a spin, at the slower wheel's pace
     for wheels in [(-80, 80)] * 8 + [(80, 80)] * 5:
@@ -83,7 +81,7 @@ def test_infrared_follows_its_formula(name):
         robot = body(arena=CLUTTER, seed=seed, physics=Physics(name, sensor_noise=0))
         x, y, heading = robot.pose()
         for bearing, gain, floor, value in zip(
-            KHEPERA.bearings_deg, fit.gains, fit.floors, robot.proximity(), strict=True
+            KHEPERA.bearings_deg, fit.gains, fit.floors, robot.sense("proximity"), strict=True
         ):
             signal = 0
             for dx, dy in nearest_points(CLUTTER, x, y):
@@ -97,12 +95,12 @@ def test_infrared_follows_its_formula(name):
 
 def test_a_pixel_is_the_mean_of_the_wall_that_it_sees():
     arena = Arena(stripes=False, dark_mm=((500 + 300, 500 + 600),))  # the upper half of the right-hand wall
-    assert body((250, 300, 0), arena=arena, camera="k213").pixels() == [0] * 32 + [1] * 32
-    straddling = body((250, 300, -OPTICS["paper"].bearing_deg(7)), arena=arena).pixels()
+    assert body((250, 300, 0), arena=arena, camera="k213").sense("pixels") == [0] * 32 + [1] * 32
+    straddling = body((250, 300, -OPTICS["paper"].bearing_deg(7)), arena=arena).sense("pixels")
     assert straddling[6:9] == pytest.approx([0, 0.5, 1], abs=0.03)
 
 
 def test_ambient_sensors_see_the_lamp_on_its_side():
-    light = body((250, 300, 0), arena=Arena(lamp=Lamp((250, 550)))).ambient()
-    assert light[0] == pytest.approx(0.5 * math.sin(math.radians(69)), abs=0.001)
+    light = body((250, 300, 0), arena=Arena(lamp=Lamp((250, 550)))).sense("ambient")
+    assert light[0] == pytest.approx(0.5 * math.sin(math.radians(69)), abs=0.002)
     assert light[3:7] == [0, 0, 0, 0]

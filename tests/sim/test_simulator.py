@@ -6,37 +6,40 @@ import pytest
 from benchmarks.agreement import compare
 from kheperad.api import KheperaError, Needs, Source, registry
 from kheperad.batch import Batch, BatchController, blocks
-from kheperad.evolve import assess, load_experiment
-from kheperad.evolve.scoring.unseen import conditions_for, unseen_trials
-from kheperad.sim.conditions import Conditions, Hardware
-from kheperad.sim.robots import unplaced
-from kheperad.sim.simulator import Epochs, Simulator
-from kheperad.sim.trials import SPEEDS, follow
+from kheperad.evolve import assess, load_experiment, rollout
+from kheperad.evolve.scoring.rollouts import unseen_trials
+from kheperad.sim import cycles
+from kheperad.sim.cycles import follow
+from kheperad.sim.simulator import Episodes, Simulator, unplaced
+from kheperad.tasks.conditions import Conditions
 from kheperad.tasks.episode import explicit
 from tests.rig import ROOT
 
 BRAITENBERG = Source("braitenberg")
 
 
+def begin(count, needs=Needs(("proximity",)), recorded_cycles=0):  # noqa: B008
+    simulator = Simulator(Conditions(), needs, Conditions().checked_task())
+    return Episodes(simulator, simulator.scenes([]), unplaced(np.arange(count, dtype=np.uint32)), 0, recorded_cycles)
+
+
 def test_the_fused_loop_equals_stepping_from_python():
-    fused, stepped = (next(unseen_trials(BRAITENBERG, Conditions(), 20, watch=w)) for w in (None, lambda _: None))
-    assert fused.paths == pytest.approx(stepped.paths) and fused.fitness == pytest.approx(stepped.fitness)
+    trials = BRAITENBERG, Conditions(), Conditions().checked_task(), 20
+    fused, stepped = (next(unseen_trials(*trials, watch=watch)) for watch in (None, lambda _: None))
+    assert (fused.episodes.pose == stepped.episodes.pose).all() and (fused.fitness == stepped.fitness).all()
 
 
 def test_fitness_collisions_and_stuck_cycles_are_what_a_plain_count_gives():
-    simulator = Simulator(Conditions(), registry.build(BRAITENBERG, Conditions().described_robot(), 0).needs, [None])
-    epochs, total = Epochs(simulator, unplaced(np.arange(5, dtype=np.uint32)), 5), np.zeros(5)
+    episodes = begin(5, recorded_cycles=206)
     for wheels in ([(80, 80)] * 100 + [(-80, -80)] * 3) * 2:
-        epochs.steer([wheels] * 5)
-        total += [explicit(*np.clip(speeds / 80, -1, 1)) for speeds in epochs.ledger(SPEEDS, 2)]
-    outcomes = epochs.outcomes()
-    assert outcomes.fitness == pytest.approx(total / 206)
-    assert (outcomes.collisions >= 2).all() and (outcomes.stuck_cycles > 100).all()
+        episodes.steer([wheels] * 5)
+    totals = [sum(explicit(*np.clip(row / 80, -1, 1)) for row in speeds) for speeds in episodes.so_far().speeds]
+    assert episodes.sums[0, :5] == pytest.approx(totals)
+    assert (episodes.row(cycles.COLLISIONS) >= 2).all() and (episodes.row(cycles.STUCK) > 100).all()
 
 
 def test_a_trial_does_not_depend_on_those_beside_it():
-    source = registry.read_source(ROOT / "examples/vision.bin")
-    few, many = (next(unseen_trials(source, conditions_for(source), count)).fitness for count in (3, 40))
+    few, many = (rollout(ROOT / "examples/vision.bin", trials=count).fitness for count in (3, 40))
     assert few.tolist() == many[:3].tolist() and len(set(many)) > 30
 
 
@@ -57,27 +60,7 @@ class Steady(BatchController):
 
 
 def run_compiled(needs, speed=80.0):
-    simulator = Simulator(Conditions(Hardware(camera="k213")), needs, [np.random.default_rng(0)])
-    seeds = np.arange(3, dtype=np.uint32)
-    Epochs(simulator, unplaced(seeds), 3).run(Steady(Needs(), speed).batch(seeds), 5)
-
-
-@pytest.mark.parametrize(
-    ("needs", "named"),
-    [
-        (Needs(("proximity", "ambient")), "ambient"),
-        (Needs(("pixels",), (0, 1), camera_every=3), "camera_every=3"),
-        (Needs(("proximity",), motors=False), "motors=False"),
-    ],
-)
-def test_the_compiled_loop_refuses_what_it_cannot_do(needs, named):
-    with pytest.raises(KheperaError, match=named):
-        run_compiled(needs)
-
-
-def test_a_compiled_controller_is_not_built_for_inputs_that_it_would_not_get():
-    with pytest.raises(KheperaError, match="ambient"):
-        Steady(Needs(("ambient",)))
+    begin(3, needs).run(Steady(Needs(), speed).batch(range(3)), 5)
 
 
 @pytest.mark.parametrize("speed", [np.nan, np.inf, -np.inf])
@@ -97,5 +80,5 @@ def test_the_daemon_and_the_simulator_agree(rig, name):
 
 def test_a_users_arena_is_what_is_simulated():
     experiment = load_experiment(file=ROOT / "examples/experiment.toml")
-    x, y = next(unseen_trials(BRAITENBERG, experiment, 64)).paths[:, :, :2].reshape(-1, 2).T
+    x, y = rollout(BRAITENBERG, experiment, 64).pose[:, :, :2].reshape(-1, 2).T
     assert x.max() > 600 and np.hypot(x - 530, y - 400).min() > 60

@@ -128,7 +128,9 @@ class Evaluator:
     async def _run_reset(self) -> int:
         for cycle in range(1, self._cycles(RESET_LIMIT_S) + 1):
             reading = (await self._tick(self._reset))[0].reading
-            if reading and reset_is_done(cycle * self._loop.robot.period_s, max(reading.proximity.values, default=0)):
+            if reading and reset_is_done(
+                cycle, max(reading.proximity.values, default=0), self._cycles(RESET_S), self._cycles(RESET_LIMIT_S)
+            ):
                 break
         if self._stall_s and self._tally.stalled_s >= RESET_S / 2:
             await self._check_wheels()

@@ -8,12 +8,11 @@ from typing import Self
 
 from msgspec.structs import replace
 
-from kheperad.api import Needs, Reading, Sensor
+from kheperad.api import Inputs, Needs, Reading, Sensor
 from kheperad.api.errors import KheperaError
 from kheperad.daemon.workers.handle import Worker
 from kheperad.daemon.workers.jobs import Build, Job, Restart, Result, Step
 from kheperad.robots.kteam.plan import Line, Plan
-from kheperad.robots.readings import Readings
 from kheperad.rpc.messages import Frame, Keyframe
 from kheperad.tasks.episode import TOP_SPEED_MM_S
 
@@ -103,7 +102,7 @@ class Driver(Pilot):
         name = build.source.name
         result = _checked(name, await worker.submit(build, BUILD_TIMEOUT_S))
         driver = cls(worker, build, _planned(name, line, result.needs, also, period_s), also, result)
-        await driver._do(Step(build.slot, Readings(line).blank(result.needs), telemetry=True, snapshot=True))
+        await driver._do(Step(build.slot, Inputs(result.needs, build.robot).blank(), telemetry=True, snapshot=True))
         await driver.restart(build.seed)
         return driver
 

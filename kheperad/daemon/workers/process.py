@@ -8,7 +8,8 @@ from typing import Any
 
 import msgspec
 
-from kheperad.api import Controller, Needs, checked_wheels, registry
+from kheperad.api import Controller, Needs, registry
+from kheperad.api.controller import checked_wheels
 from kheperad.api.errors import KheperaError
 from kheperad.daemon.safety.guardian import name_process
 from kheperad.daemon.workers.jobs import LENGTH, Build, Job, Restart, Result, Step, pack
@@ -59,9 +60,8 @@ class Slots:
         self._slots[job.slot] = build, controller
         result = Result(needs=msgspec.convert(msgspec.to_builtins(controller.needs, enc_hook=_plain), Needs))
         if job is build:
-            plugin = registry.named(registry.owner(build.source))
-            result.warnings = plugin.warnings(build.source)[:MOST_WARNINGS]
-            top_speed = plugin.experiment(build.source).get("trial", {}).get("top_speed_mm_s")
+            result.warnings = registry.remarks(build.source)[:MOST_WARNINGS]
+            top_speed = registry.experiment(build.source).get("trial", {}).get("top_speed_mm_s")
             result.top_speed_mm_s = msgspec.convert(top_speed, TopSpeed | None)
         return result
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kheperad.batch import Array
+from kheperad.api import Episode
 from kheperad.evolve.scoring.unseen import Assessment
 from kheperad.tasks.episode import cycles_in
 
@@ -20,15 +20,15 @@ RULE = (
 )
 
 
-def behaviour(paths: Array, assessment: Assessment, period_s: float) -> str | None:
+def behaviour(episodes: Episode, assessment: Assessment, period_s: float) -> str | None:
     """None unless it is good."""
     window = cycles_in(WINDOW_S, period_s)
     good = assessment.area_covered >= 0.1 and assessment.time_stuck < 0.05 and assessment.collisions_per_minute < 2
-    if not good or paths.shape[1] <= window:
+    if not good or episodes.running.shape[1] <= window:
         return None
-    if np.mean(paths[:, :, 4] < NEAR_WALL_MM) >= 0.85:
+    if np.mean(episodes.gap_mm < NEAR_WALL_MM) >= 0.85:
         return "Wall-following"
-    heading = np.degrees(np.unwrap(np.arctan2(paths[:, :, 3], paths[:, :, 2]), axis=1))
+    heading = np.degrees(np.unwrap(episodes.pose[..., 2], axis=1))
     straight = np.abs(heading[:, window:] - heading[:, :-window]) < STRAIGHT_DEG_S * window * period_s
     if straight.mean() < 0.4:
         return "Big turn, small turn"

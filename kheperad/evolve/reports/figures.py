@@ -11,8 +11,7 @@ from matplotlib.patches import Circle, Polygon
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
-from kheperad.batch import Array
-from kheperad.sim.arena import Arena
+from kheperad.api import Episode
 
 Columns = Mapping[str, NDArray[np.float64]]
 """Those of generations.csv. What is not known is NaN."""
@@ -49,20 +48,22 @@ def curves(lines: Mapping[str, tuple[Columns, str]], y_label: str) -> Figure:
     return figure
 
 
-def paths(panels: Sequence[tuple[str, Array]], arena: Arena, radius_mm: float) -> Figure:
+def paths(panels: Sequence[tuple[str, Episode]]) -> Figure:
     """A circle marks the start, and red where the robot touches a wall."""
     columns = min(4, len(panels))
     rows = -(-len(panels) // columns)
+    arena = panels[0][1].arena
     shape = min(2.0, max(0.4, arena.height_mm / arena.width_mm))
     figure = Figure((1.875 * max(columns, 2), rows * (1.875 * shape + 0.25)), layout="constrained")
-    for index, (title, path) in enumerate(panels, 1):
+    for index, (title, episode) in enumerate(panels, 1):
+        arena, path, radius_mm = episode.arena, episode.pose, episode.robot.diameter_mm / 2
         axes = figure.add_subplot(rows, columns, index, aspect="equal")
         for inner, outline in enumerate(arena.outlines()):
             axes.add_patch(Polygon(outline, facecolor="0.8" if inner else "none", edgecolor="0.2"))
         for wall in arena.walls:
             axes.plot(*zip(wall.start_mm, wall.end_mm, strict=True), color="0.2")
         axes.plot(path[:, 0], path[:, 1], lw=0.9)
-        axes.plot(*path[path[:, 4] < 0.01, :2].T, ".", color="tab:red", markersize=4)
+        axes.plot(*path[episode.gap_mm < 0.01, :2].T, ".", color="tab:red", markersize=4)
         axes.add_patch(Circle((float(path[0, 0]), float(path[0, 1])), radius_mm, fill=False, edgecolor="tab:green"))
         axes.set_title(plain(title), fontsize=9)
         axes.set_axis_off()

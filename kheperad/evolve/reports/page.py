@@ -10,16 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from kheperad.api import Source, registry
+from kheperad.api import Episode, Source, registry
 from kheperad.api.errors import KheperaError
-from kheperad.batch import Array
+from kheperad.api.genome_file import from_text
 from kheperad.evolve.experiment import Experiment
 from kheperad.evolve.reports import figures
 from kheperad.evolve.reports.behaviour import RULE, behaviour
 from kheperad.evolve.runs.directory import RunDirectory
 from kheperad.evolve.runs.progress import duration
-from kheperad.evolve.scoring.unseen import assess, measures, summarise, unseen_trials
-from kheperad.evolve.search.genetic import from_text
+from kheperad.evolve.scoring.rollouts import unseen_trials
+from kheperad.evolve.scoring.unseen import assess, measures, summarise
 from kheperad.host.files import write_whole
 from kheperad.tasks.episode import Fitness
 
@@ -75,7 +75,10 @@ def report(out: str | Path, compare: Sequence[str | Path] = (), fitness: Fitness
     can_score = fitness is not None or settings.fitness_function is None
     encoding = experiment.encoding()
     individuals = {
-        result.individual: (result.fitness, Source("an individual", encoding.file(from_text([result.genome])[0], {})))
+        result.individual: (
+            result.fitness,
+            Source("an individual", experiment.genome_file(from_text([result.genome], encoding.space)[0])),
+        )
         for result in population[:MOST_INDIVIDUALS]
     }
     champion = directory.best() or individuals[population[0].individual][1]
@@ -89,7 +92,7 @@ def report(out: str | Path, compare: Sequence[str | Path] = (), fitness: Fitness
                 "Generations",
                 f"{population[0].generation} of {settings.generations}, {len(population)} individuals each",
             ),
-            ("Fitness function", settings.fitness_function or experiment.trial.fitness),
+            ("Fitness function", settings.fitness_function or experiment.checked_task().name),
             ("Last generation", f"mean {columns['mean'][-1]:.3f}, best {columns['best'][-1]:.3f}"),
             ("Robot time", duration(summary.robot_s if summary else columns["robot_s"][-1])),
             *([("Retest", f"{summary.retest:.3f} over {summary.retest_epochs} fresh epochs")] if summary else []),
@@ -138,22 +141,26 @@ def _champion(page: Page, champion: Source, experiment: Experiment, fitness: Fit
         blinded = assess(champion, experiment, blind=True, fitness=fitness)
         rows.append(("fitness when blinded", f"{blinded.fitness:.3f}"))
     page.table(rows)
-    trials = next(unseen_trials(champion, experiment, 4, fitness=fitness))
-    panels = [(f"fitness {trials.fitness[k]:.2f}" if can_score else "", path) for k, path in enumerate(trials.paths)]
-    page.figure("paths", _paths(panels, experiment), "The first 4 of 200 trials. Green is the start, red a collision.")
-    if wiring := registry.named(registry.owner(champion)).draw(champion):
+    trials = next(unseen_trials(champion, experiment, experiment.checked_task(fitness), 4))
+    assert trials.episodes
+    panels = [
+        (f"fitness {trials.fitness[k]:.2f}" if can_score else "", path) for k, path in enumerate(trials.episodes.each())
+    ]
+    page.figure(
+        "paths", figures.svg(figures.paths(panels)), "The first 4 of 200 trials. Green is the start, red a collision."
+    )
+    if wiring := registry.draw(champion, experiment.described_robot()):
         page.figure("wiring", wiring, "Its wiring.")
     _raster(page, champion, experiment)
 
 
-def _paths(panels: Sequence[tuple[str, Array]], experiment: Experiment) -> str:
-    return figures.svg(figures.paths(panels, experiment.arena, experiment.described_robot().diameter_mm / 2))
-
-
 def _raster(page: Page, champion: Source, experiment: Experiment) -> None:
     cycles: list[Any] = []
-    (trial,) = unseen_trials(champion, experiment, 1, watch=lambda controller: cycles.append(controller.telemetry()))
-    first = max(0, min(int(trial.paths[0, :, 4].argmin()) - RASTER_CYCLES // 2, len(cycles) - RASTER_CYCLES))
+    (trial,) = unseen_trials(
+        champion, experiment, experiment.checked_task(), 1, watch=lambda all_: cycles.append(all_[0].telemetry())
+    )
+    assert trial.episodes
+    first = max(0, min(int(trial.episodes.gap_mm[0].argmin()) - RASTER_CYCLES // 2, len(cycles) - RASTER_CYCLES))
     period_s, spikes = experiment.trial.period_s, defaultdict[str, list[float]](list)
     for cycle, telemetry in enumerate(cycles[first : first + RASTER_CYCLES], first):
         for name, updates in telemetry.get("spikes", {}).items():
@@ -171,20 +178,21 @@ def _behaviours(
     can_score: bool,
 ) -> None:
     page.add("h2", "Behaviours in the last generation")
-    rows, examples, counts = [], dict[str, Array](), Counter[str]()
+    rows, examples, counts = [], dict[str, Episode](), Counter[str]()
     for individual, (scored, source) in individuals.items():
-        trials = next(unseen_trials(source, experiment, TRIALS_EACH, fitness=fitness))
-        result = summarise([measures(trials, experiment)], experiment.trial.fitness, blind=False)
-        if name := behaviour(trials.paths, result, experiment.trial.period_s):
+        trials = next(unseen_trials(source, experiment, experiment.checked_task(fitness), TRIALS_EACH))
+        assert trials.episodes
+        result = summarise([measures(trials, experiment.trial.period_s)], experiment.trial.fitness, blind=False)
+        if name := behaviour(trials.episodes, result, experiment.trial.period_s):
             unseen = f"{result.fitness:.3f}" if can_score else "not scored"
             rows.append((individual, f"{scored:.3f}", unseen, f"{result.collisions_per_minute:.2f}", name))
-            examples.setdefault(name, trials.paths[0])
+            examples.setdefault(name, trials.episodes.each()[0])
             counts[name] += 1
     found = "".join(f" {name}: {count}." for name, count in counts.most_common())
     page.add(
         "p", f"{len(rows)} of the best {len(individuals)} are good, over {TRIALS_EACH} simulated trials each.{found}"
     )
     if rows:
-        page.figure("behaviours", _paths(list(examples.items()), experiment), "The fittest of each kind.")
+        page.figure("behaviours", figures.svg(figures.paths(list(examples.items()))), "The fittest of each kind.")
         page.table(rows, ("Individual", "In the run", "Unseen", "Collisions a minute", "Behaviour"))
     page.add("p", RULE)

@@ -132,16 +132,20 @@ class RunDirectory:
             raise KheperaError(f"{self.path}: damaged: results.jsonl is missing. Nothing was overwritten.")
         return settings
 
-    def experiment(self, settings: Settings) -> Experiment:
+    def experiment(self, settings: Settings, read_task: bool = True) -> Experiment:
+        """A task in the user's file is read from where it was, and refused if it has changed."""
         tables = merged(settings.experiment, {"search": {"generations": settings.generations}})
-        return convert(tables, Experiment, str(self.settings_file))
+        experiment = convert(tables, Experiment, str(self.settings_file))
+        if experiment.task and read_task:
+            return msgspec.structs.replace(experiment, task=experiment.task.read())
+        return experiment
 
     def results(self) -> Iterator[Result]:
         return read_results(self.results_file, self.settings().check)
 
     def last_population(self) -> list[Result]:
         """Of the last whole generation, best first."""
-        size, whole = self.experiment(self.settings()).search.population, []
+        size, whole = self.experiment(self.settings(), read_task=False).search.population, []
         scored = (result for result in self.results() if result.purpose == "search" and result.heat == 0)
         for _, generation in itertools.groupby(scored, lambda result: result.generation):
             if len(results := list(generation)) == size:

@@ -17,6 +17,9 @@ import numpy as np
 from msgspec.structs import astuple, replace
 from numpy.typing import NDArray
 
+from kheperad.api.genome import Genomes
+from kheperad.api.genome_file import as_text, from_text
+from kheperad.tasks.functions import OfACycle
 from kheperad import __version__
 from kheperad.host import clock
 from kheperad.tasks import fingerprint
@@ -25,14 +28,14 @@ from kheperad.api.errors import KheperaError
 from kheperad.evolve.search import saver
 from kheperad.evolve.runs.directory import FORMAT, RunDirectory, Settings, Summary, name_of
 from kheperad.evolve.experiment import Experiment
-from kheperad.evolve.search.genetic import Genomes, as_text, from_text, ranked
+from kheperad.evolve.search.genetic import ranked
 from kheperad.evolve.runs.journal import Journal
 from kheperad.evolve.scoring.judge import make_scorer
 from kheperad.evolve.search.optimisers import OPTIMISERS
 from kheperad.evolve.runs.progress import Generation, Progress
 from kheperad.evolve.scoring.rounds import Fleet, NoRobotLeft, Result, Round
 from kheperad.host.files import write_whole
-from kheperad.tasks.episode import FITNESS, Fitness
+from kheperad.tasks.episode import Fitness
 
 
 def evolve(
@@ -59,8 +62,8 @@ def evolve(
     if sockets:
         from kheperad.evolve.scoring.on_robots import fitted_to_robots
 
-        experiment = fitted_to_robots(experiment, _absolute(sockets))
-    tables, encoding = experiment.tables(), experiment.encoding()
+        experiment = fitted_to_robots(experiment, _absolute(sockets), experiment.checked_task(fitness))
+    tables = experiment.tables()
     settings = Settings(
         format=FORMAT,
         version=__version__,
@@ -71,7 +74,7 @@ def evolve(
         sockets=_absolute(sockets),
         fitness_function=name_of(fitness),
         first_population=_inherited(RunDirectory(start_from), experiment) if start_from else None,
-        reference=as_text(encoding.genome(reference)[None])[0] if reference else None,
+        reference=as_text(experiment.genome_in(reference)[None])[0] if reference else None,
         model=experiment.described_robot().model if sockets else None,
     )
     run = _Run(directory, settings, fitness, jobs, progress, began)
@@ -96,6 +99,7 @@ def resume(
     directory, progress = RunDirectory(out), progress or Progress()
     settings = directory.settings()
     settings.refuse_another(fitness, out)
+    directory.experiment(settings)  # reads its task, and refuses another
     if sockets and not settings.sockets:
         raise KheperaError(f"{out}: is a simulated run. Begin a run on the robot with --start-from {out}.")
     if (generations or settings.generations) < settings.generations:
@@ -113,9 +117,10 @@ def _absolute(sockets: Sequence[str | Path]) -> list[str]:
 
 def _inherited(earlier: RunDirectory, experiment: Experiment) -> list[str]:
     """The best of an earlier run's last generation, repeated if there are too few."""
-    theirs, ours = earlier.experiment(earlier.settings()).encoding(), experiment.encoding()
-    genomes = [result.genome for result in earlier.last_population()]
-    ours.genome(Source(str(earlier.path), theirs.file(from_text(genomes[:1])[0], {})))  # refuses another network
+    theirs, genomes = earlier.experiment(earlier.settings(), read_task=False), [result.genome for result in earlier.last_population()]
+    task = experiment.checked_task()
+    best = theirs.genome_file(from_text(genomes[:1], theirs.encoding(task).space)[0], task=task)
+    experiment.genome_in(Source(str(earlier.path), best))  # refuses another network
     return [genomes[index % len(genomes)] for index in range(experiment.search.population)]
 
 
@@ -131,16 +136,19 @@ class _Run:
     ) -> None:
         """Checks all that it can, and writes nothing."""
         self._directory, self._settings, self._progress = directory, settings, progress
-        self._experiment = directory.experiment(settings)
-        self._encoding, self._search = self._experiment.encoding(), self._experiment.search
+        self._experiment = directory.experiment(settings, read_task=False)
+        self._task = self._experiment.checked_task(fitness)
+        self._encoding, self._search = self._experiment.encoding(self._task), self._experiment.search
         self._finalists = self._search.finalists or (5 if settings.sockets else 24)
         self._retest_epochs = self._search.retest_epochs or (6 if settings.sockets else 32)
-        first = from_text(settings.first_population) if settings.first_population else None
+        first = self._genomes(settings.first_population) if settings.first_population else None
         self._optimiser = OPTIMISERS[self._search.algorithm](self._search, self._encoding, settings.seed, first)
         fleet = Fleet(settings.sockets, settings.model, began)
-        self._scorer = make_scorer(self._experiment, settings.seed, fleet, fitness, jobs, progress.note)
+        self._scorer = make_scorer(self._experiment, settings.seed, fleet, self._task, jobs, progress.note)
         self._settings = replace(settings, fitness_fingerprint=fingerprint.of_values(fitness) if fitness else None)
-        self._bar = saver.give_up_below((fitness or FITNESS[self._experiment.trial.fitness])(0.0, 0.0, 0.0))
+        self._bar: float | None = None
+        if isinstance(of_cycle := self._task.task, OfACycle):  # only then is it known what standing still scores
+            self._bar = saver.give_up_below(of_cycle.function(0.0, 0.0, 0.0))
         self._robot_s = 0.0
 
     def finish(self) -> Summary:
@@ -170,11 +178,13 @@ class _Run:
             "run": f"{settings.name}, seed {settings.seed}, {settings.generations} generations, "
             + ("on a robot" if settings.sockets else "simulated"),
             "retest": f"{retest:.4f} over {self._retest_epochs} epochs",
-            "experiment": settings.experiment,
         }
-        write_whole(self._directory.best_file, self._encoding.file(champion, origin), bool(settings.sockets))
+        write_whole(self._directory.best_file, self._experiment.genome_file(champion, origin, self._task), bool(settings.sockets))
         write_whole(self._directory.summary_file, msgspec.json.format(msgspec.json.encode(summary)) + b"\n")
         return summary
+
+    def _genomes(self, texts: list[str]) -> Genomes:
+        return from_text(texts, self._encoding.space)
 
     def _generations(self, table: TextIO) -> tuple[Generation, list[str]]:
         settings, search = self._settings, self._search
@@ -183,7 +193,7 @@ class _Run:
         winners: deque[str] = deque(maxlen=self._finalists // 2)
         for number in range(1, settings.generations + 1):
             results, fitness = self._score(number, self._optimiser.ask(number))
-            self._optimiser.tell(from_text([result.genome for result in results]), fitness - self._penalties(results))
+            self._optimiser.tell(self._genomes([result.genome for result in results]), fitness - self._penalties(results))
             generation = Generation.of(number, fitness, results, self._reference(number), self._robot_s)
             rows.writerow(astuple(generation))
             table.flush()
@@ -213,15 +223,15 @@ class _Run:
         if self._settings.reference is None:
             return None
         round_ = Round(generation, "reference", self._experiment.trial.epochs, self._experiment.trial.seconds)
-        return self._round(round_, from_text([self._settings.reference]))[0]
+        return self._round(round_, self._genomes([self._settings.reference]))[0]
 
     def _champion(self, contenders: list[str]) -> tuple[Genomes, float]:
         """A generation's best is mostly luck, so finalists are retested, and then their winner once more."""
         last, length = self._settings.generations, (self._retest_epochs, self._experiment.trial.seconds)
-        results = self._round(Round(last, "finalist", *length), from_text(contenders))
+        results = self._round(Round(last, "finalist", *length), self._genomes(contenders))
         winner = results[np.argmax([result.fitness for result in results] - self._penalties(results))]
-        (retest,) = self._round(Round(last, "champion", *length), from_text([winner.genome]))
-        return from_text([retest.genome])[0], retest.fitness
+        (retest,) = self._round(Round(last, "champion", *length), self._genomes([winner.genome]))
+        return self._genomes([retest.genome])[0], retest.fitness
 
     def _round(self, round_: Round, genomes: Genomes, rows: Sequence[int] | None = None) -> list[Result]:
         """In the order of `rows`, by default all. A stored result stands with its stored genome."""

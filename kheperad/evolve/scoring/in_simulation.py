@@ -1,33 +1,41 @@
-"""Scores genomes in the batch simulator."""
+"""Scores genomes in the simulator."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kheperad.batch import Batch
+from kheperad.api import Controller
+from kheperad.api.blocks import Batch, controller_of
+from kheperad.api.errors import blaming
+from kheperad.api.genome import Genomes
+from kheperad.api.genome_file import as_text
 from kheperad.evolve.experiment import Experiment
 from kheperad.evolve.scoring.rounds import Deliver, Result, Round
-from kheperad.evolve.search.genetic import Genomes, as_text
-from kheperad.sim.conditions import Stream, stream
-from kheperad.sim.robots import unplaced
-from kheperad.sim.simulator import Epochs, Simulator, refuse_unless_compilable
-from kheperad.tasks.episode import GIVE_UP_S, Fitness, extrapolated
+from kheperad.sim.kernels.steps import batch_of
+from kheperad.sim.outcomes import rehearse, simulate
+from kheperad.sim.simulator import Episodes, Simulator, unplaced
+from kheperad.tasks.checked import CheckedTask
+from kheperad.tasks.conditions import Stream, stream
+from kheperad.tasks.functions import OfACycle
 
-EPOCHS_AT_ONCE = 2048
-"""Bounds memory, however large the population."""
+EPISODES_AT_ONCE, RECORDED_AT_ONCE = 2048, 2**18
+"""Of episodes, and of their cycles. These bound memory, however large the population."""
 
 
 class SimulatedScorer:
-    def __init__(self, experiment: Experiment, seed: int, fitness: Fitness | None = None, jobs: int = 1) -> None:
+    def __init__(self, experiment: Experiment, seed: int, task: CheckedTask, jobs: int = 1) -> None:
         self._trial, self._variation, self._seed = experiment.trial, experiment.variation, seed
-        self._encoding = experiment.encoding()
-        refuse_unless_compilable(self._encoding.needs)
+        self._encoding = encoding = experiment.encoding(task)
+        self._simulator = sim = Simulator(experiment, encoding.needs, task, jobs)
         paints = [stream(seed, Stream.STRIPES)]  # as on a virtual robot with that seed
         paints += [stream(seed, Stream.STRIPES, k) for k in range(1, self._variation.stripe_sets)]
-        self._simulator = Simulator(experiment, self._encoding.needs, paints, fitness, jobs)
-        Epochs(self._simulator, unplaced(np.zeros(1, np.uint32)), 1)  # a hopeless arena fails now, not in mid-run
+        self._scenes = sim.scenes(paints, [stream(seed, Stream.SCENES)])
+        Episodes(sim, self._scenes, unplaced(np.zeros(1, np.uint32)))  # a hopeless arena fails now, not in mid-run
+        if encoding.step:
+            rehearse(controller_of(encoding, encoding.from_reals(np.zeros((1, encoding.genes)))[0], 0), sim)
 
     def _luck(self, round_: Round, individuals: int) -> list[NDArray[Any]]:
         """For each individual and epoch: the controller's seed, then the arguments of `unplaced`."""
@@ -38,36 +46,38 @@ class SimulatedScorer:
         luck += [random.uniform(*span, shape) for span in (varied.black, varied.white, varied.noise)]
         return [np.repeat(values, individuals, axis=0) for values in luck] if varied.shared else luck
 
+    def _controllers(self, genomes: Genomes, seeds: NDArray[np.uint32]) -> Batch | list[Controller]:
+        with blaming():
+            each = zip(np.repeat(genomes, len(seeds) // len(genomes), axis=0), seeds.tolist(), strict=True)
+            return batch_of(self._encoding, genomes, seeds) or [controller_of(self._encoding, *pair) for pair in each]
+
     def score(self, round_: Round, genomes: Genomes, wanted: Sequence[int], deliver: Deliver) -> None:
-        luck, period_s = self._luck(round_, len(genomes)), self._trial.period_s
-        at_once = max(1, EPOCHS_AT_ONCE // round_.epochs)
+        sim, scenes, period_s = self._simulator, self._scenes, self._trial.period_s
+        luck, at_once = self._luck(round_, len(genomes)), EPISODES_AT_ONCE
+        if sim.task.draws_scenes:  # each epoch has its scene, with stripes of its own
+            draws = [stream(self._seed, Stream.SCENES, *round_.key, epoch) for epoch in range(round_.epochs)]
+            scenes, luck[2] = sim.scenes(draws, draws), np.tile(np.arange(round_.epochs), (len(genomes), 1))
+        if round_.describe or not isinstance(sim.task.task, OfACycle):
+            at_once = min(at_once, RECORDED_AT_ONCE // self._trial.cycles(round_.seconds))
+        at_once = max(1, at_once // round_.epochs)
         for first in range(0, len(wanted), at_once):
             rows = np.array(wanted[first : first + at_once])
             brain_seeds, *bodies = (values[rows].ravel() for values in luck)
-            epochs = Epochs(self._simulator, unplaced(*bodies), len(brain_seeds))
-            totals = self._run(epochs, self._encoding.batch(genomes[rows], brain_seeds), round_)
+            outcomes = simulate(
+                *(sim, scenes, unplaced(*bodies), np.arange(len(brain_seeds)) % round_.epochs),
+                functools.partial(self._controllers, genomes[rows], brain_seeds),
+                *(round_.seconds, round_.give_up_below, ["descriptors"] * round_.describe),
+            )
+            totals = np.stack([outcomes.fitness, outcomes.cycles, outcomes.collisions, outcomes.reset_cycles])
             fitness, cycles, collisions, reset_cycles = totals.reshape(4, len(rows), -1).sum(2)
             figures = fitness / round_.epochs, (cycles + reset_cycles) * period_s, collisions * 60 / (cycles * period_s)
             columns = zip(rows.tolist(), as_text(genomes[rows]), *np.round(figures, 6).tolist(), strict=True)
-            deliver(
-                [
-                    Result(round_.generation, round_.purpose, row, bits, score, robot_s, round_.heat, rate)
-                    for row, bits, score, robot_s, rate in columns
-                ]
-            )
-
-    def _run(self, epochs: Epochs, batch: Batch, round_: Round) -> NDArray[np.float64]:
-        """For each epoch: its fitness, cycles, collisions, and cycles of reset."""
-        cycles = self._trial.cycles(round_.seconds)
-        stretch = cycles if round_.give_up_below is None else self._trial.cycles(GIVE_UP_S)
-        totals, going, before = np.zeros((4, epochs.count)), np.ones(epochs.count, bool), np.zeros(epochs.count)
-        while epochs.cycles < cycles and going.any():
-            epochs.run(batch, length := min(stretch, cycles - epochs.cycles))
-            so_far = epochs.outcomes()
-            lately = (so_far.fitness * so_far.cycles - before) / length
-            fitness = extrapolated(so_far.fitness, so_far.cycles, lately, cycles)
-            now = np.stack([fitness, np.full(epochs.count, so_far.cycles), so_far.collisions, so_far.reset_cycles])
-            totals[:, going] = now[:, going]
-            going &= round_.give_up_below is None or lately >= round_.give_up_below
-            before = so_far.fitness * so_far.cycles
-        return totals
+            results = [
+                Result(round_.generation, round_.purpose, row, genome, score, robot_s, round_.heat, rate)
+                for row, genome, score, robot_s, rate in columns
+            ]
+            if outcomes.descriptors is not None:
+                means = outcomes.descriptors.reshape(len(rows), round_.epochs, -1).mean(axis=1).round(6)
+                for result, descriptor in zip(results, means.tolist(), strict=True):
+                    result.descriptor = descriptor
+            deliver(results)

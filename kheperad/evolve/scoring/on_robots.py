@@ -12,15 +12,19 @@ import numpy as np
 
 from kheperad.api import Robot, registry
 from kheperad.api.errors import KheperaError
+from kheperad.api.genome import Genomes
+from kheperad.api.genome_file import as_text
 from kheperad.api.settings import convert, merged
 from kheperad.client import AsyncClient, Client, Evaluation, Refused, Source, State
 from kheperad.evolve.experiment import Experiment
 from kheperad.evolve.scoring.rounds import Deliver, Fleet, NoRobotLeft, Result, Round
-from kheperad.evolve.search.genetic import Genomes, as_text
 from kheperad.host import clock
+from kheperad.robots.hardware import Hardware
 from kheperad.rpc.messages import MAX_TRACED_CYCLES
-from kheperad.sim.conditions import Hardware, Stream, Trial, stream
-from kheperad.tasks.episode import Fitness, normalised
+from kheperad.tasks.checked import CheckedTask
+from kheperad.tasks.conditions import Stream, stream
+from kheperad.tasks.episode import Trial, normalised
+from kheperad.tasks.functions import OfACycle
 
 RETRY_S = 0.5
 LONGEST_WAIT_S = 60.0
@@ -41,7 +45,7 @@ def _misfit(robot: Robot, trial: Trial, model: str | None) -> str | None:
     return None
 
 
-def fitted_to_robots(experiment: Experiment, sockets: Sequence[str]) -> Experiment:
+def fitted_to_robots(experiment: Experiment, sockets: Sequence[str], task: CheckedTask) -> Experiment:
     """Checks that each daemon is there and can run the experiment. The default model gives way to theirs."""
     statuses = {}
     for socket in sockets:
@@ -51,8 +55,8 @@ def fitted_to_robots(experiment: Experiment, sockets: Sequence[str]) -> Experime
     if named == Hardware().model != found:
         tables = merged(experiment.tables(), {"robot": {"model": found}})
         experiment = convert(tables, Experiment, f"{sockets[0]}: the experiment on this {found}")
-    encoding = experiment.encoding()
-    sample = Source("the experiment's genome", encoding.file(np.zeros(encoding.bits, np.uint8), {}))
+    encoding = experiment.encoding(task)
+    sample = Source("the experiment's genome", experiment.genome_file(np.zeros(encoding.space.size), task=task))
     for socket, status in statuses.items():
         try:
             if status.connected:
@@ -97,13 +101,16 @@ class RobotScorer:
         experiment: Experiment,
         seed: int,
         fleet: Fleet,
-        fitness: Fitness | None = None,
+        task: CheckedTask,
         say: Callable[[str], None] = lambda text: None,
     ) -> None:
+        if not isinstance(task.task, OfACycle):
+            raise KheperaError(f"the task {task.name} can only be simulated.")
+        fitness = task.task.function if task.task.reads_proximity else None
         self._trial, self._seed, self._fitness, self._say = experiment.trial, seed, fitness, say
         if fitness and self._trial.cycles(self._trial.seconds) > MAX_TRACED_CYCLES:
             raise KheperaError(f"on a robot, an epoch with your own fitness is limited to {MAX_TRACED_CYCLES} cycles.")
-        self._encoding, self._model = experiment.encoding(), fleet.model
+        self._experiment, self._task, self._model = experiment, task, fleet.model
         self._robots = [_Robot(socket, fleet.began) for socket in fleet.sockets]
 
     def score(self, round_: Round, genomes: Genomes, wanted: Sequence[int], deliver: Deliver) -> None:
@@ -182,7 +189,10 @@ class RobotScorer:
             raise Refused("invalid", misfit)
         if robot.operator_mark is None:
             robot.operator_mark = status.operator_mark
-        source = Source(f"generation {round_.generation}, {round_.purpose} {row}", self._encoding.file(genome[0], {}))
+        source = Source(
+            f"generation {round_.generation}, {round_.purpose} {row}",
+            self._experiment.genome_file(genome[0], task=self._task),
+        )
         at_once = 1 if self._fitness else round_.epochs  # the daemon's trace has a limited length
         evaluations = [
             await robot.client.evaluate(

@@ -7,7 +7,7 @@ from typing import Literal, Protocol, get_args
 from msgspec import Struct
 
 from kheperad.api.errors import KheperaError
-from kheperad.evolve.search.genetic import Genomes
+from kheperad.api.genome import Genomes
 
 Purpose = Literal["search", "reference", "finalist", "champion"]
 _PURPOSES = get_args(Purpose)
@@ -43,6 +43,8 @@ class Round:
     seconds: float
     heat: int = 0
     give_up_below: float | None = None
+    describe: bool = False
+    """Whether its results are to have descriptors."""
 
     @property
     def key(self) -> tuple[int, int, int]:
@@ -67,6 +69,8 @@ class Result(Struct, omit_defaults=True, gc=False):
     """Cycles whose wheel speeds were missing or impossible."""
     speeds_from: str | None = None
     battery: float | None = None
+    descriptor: list[float] | None = None
+    """The mean over its epochs."""
 
     @property
     def key(self) -> tuple[int, int, int]:

@@ -6,17 +6,18 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from kheperad.api import Encoding
+from kheperad.api import Bits, Encoding
 from kheperad.api.errors import KheperaError
+from kheperad.api.genome import Genomes
 from kheperad.evolve.experiment import Search
-from kheperad.evolve.search.genetic import Genomes, breed, ranked
-from kheperad.sim.conditions import Stream, stream
+from kheperad.evolve.search.genetic import breed, ranked
+from kheperad.tasks.conditions import Stream, stream
 
 AVERAGED_GENERATIONS = 40
 MOST_CORRELATED = 100
 """With more genes than this, a whole covariance takes too long to learn, and only its diagonal is."""
 OUTSIDE_PENALTY = 0.01
-"""Beyond -1..1 a number changes nothing, so something must draw it back."""
+"""Beyond -1..1 a number changes no bit, so something must draw it back."""
 
 
 class Optimiser(Protocol):
@@ -27,12 +28,15 @@ class Optimiser(Protocol):
 
 class Genetic:
     def __init__(self, search: Search, encoding: Encoding, seed: int, first: Genomes | None) -> None:
-        self._search, self._bits, self._seed, self._ranking = search, encoding.bits, seed, first
+        self._search, self._space, self._seed, self._ranking = search, encoding.space, seed, first
 
     def ask(self, generation: int) -> Genomes:
         random = stream(self._seed, Stream.BREEDING, generation)
         if self._ranking is None:
-            return random.integers(0, 2, (self._search.population, self._bits), np.uint8)
+            shape = self._search.population, self._space.size
+            if isinstance(self._space, Bits):
+                return random.integers(0, 2, shape, np.uint8)
+            return random.uniform(-1, 1, shape).astype(np.float32)
         return breed(self._ranking, self._search, random) if generation > 1 else self._ranking
 
     def tell(self, genomes: Genomes, fitness: NDArray[np.float64]) -> None:
@@ -58,7 +62,8 @@ class Cma:
         return self._encoding.from_reals(np.vstack([self._average, self._asked]))
 
     def tell(self, genomes: Genomes, fitness: NDArray[np.float64]) -> None:
-        costs = OUTSIDE_PENALTY * (np.maximum(abs(self._asked) - 1, 0) ** 2).mean(1) - fitness[1:]
+        penalty = OUTSIDE_PENALTY * isinstance(self._encoding.space, Bits)
+        costs = penalty * (np.maximum(abs(self._asked) - 1, 0) ** 2).mean(1) - fitness[1:]
         self._cma.tell(list(zip(self._asked, costs.tolist(), strict=True)))
         self._average += (self._cma.mean - self._average) / min(AVERAGED_GENERATIONS, 1 + self._cma.generation / 10)
 

@@ -22,9 +22,9 @@ def give_up_below(standing_still: float) -> float:
     return standing_still + MARGIN
 
 
-def contenders(first_look: NDArray[np.float64], parents: int, bar: float) -> list[int]:
+def contenders(first_look: NDArray[np.float64], parents: int, bar: float | None) -> list[int]:
     best = ranked(first_look)[: max(2, round(CONTENDERS * parents))]
-    return sorted(best[first_look[best] > bar].tolist())
+    return sorted((best if bar is None else best[first_look[best] > bar]).tolist())
 
 
 def combined(first_look: float, whole: float) -> float:

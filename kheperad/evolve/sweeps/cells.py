@@ -23,6 +23,7 @@ from kheperad.evolve.scoring.unseen import Assessment, assess
 from kheperad.evolve.sweeps.pools import Pool, local_pool
 from kheperad.host.files import write_whole
 from kheperad.host.processes import keep_freed_memory
+from kheperad.tasks.loading import admit
 
 FORMAT = 1
 MOST_RUNS = 100_000
@@ -37,7 +38,9 @@ class Cell(Struct, frozen=True):
 
     @property
     def name(self) -> str:
-        digest = hashlib.sha256(msgspec.json.encode(self.experiment, order="sorted")).hexdigest()
+        tables = self.experiment.tables()
+        (tables["task"] or {}).pop("folder", None)
+        digest = hashlib.sha256(msgspec.json.encode(tables, order="sorted")).hexdigest()
         return f"{Path(self.preset).stem}-{digest[:10]}-{self.seed}"
 
 
@@ -49,12 +52,16 @@ class Outcome(Struct, frozen=True):
     unseen: Assessment
     generations_csv: str
     champion: bytes
+    stem: str = ""
+    """Of its files. A cell's name changes when a release adds a setting, and its files keep theirs."""
 
 
 def run_cell(packed: bytes) -> bytes:
     """Bytes in and out, so that workers need share nothing with the caller but the release."""
     keep_freed_memory()
-    cell = msgspec.json.decode(packed, type=Cell)
+    cell, task_source = msgspec.json.decode(packed, type=tuple[Cell, bytes | None])
+    if task_source is not None:
+        admit(task_source)
     with tempfile.TemporaryDirectory() as folder:
         summary = evolve(cell.experiment, folder, cell.seed, name=Path(cell.preset).stem, jobs=1)
         champion, table = RunDirectory(folder).best_file.read_bytes(), RunDirectory(folder).generations_file.read_text()
@@ -77,21 +84,27 @@ def cells_of(
         experiment = (
             load_experiment(None, preset, tables) if preset.endswith(".toml") else load_experiment(preset, None, tables)
         )
-        SimulatedScorer(experiment, 0)
+        SimulatedScorer(experiment, 0, experiment.checked_task())
         cells += [Cell(preset, point, seed, experiment) for seed in range(1, seeds + 1)]
     return list({(cell.preset, cell.name): cell for cell in cells}.values())  # a value given twice is one run
 
 
-def _stored(folder: Path, cell: Cell) -> Outcome | None:
-    if not (file := folder / f"{cell.name}.json").exists():
-        return None
-    try:
-        outcome = msgspec.json.decode(file.read_bytes(), type=Outcome)
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise KheperaError(f"{file}: damaged: {error}. Delete it, and that run is done again.") from error
-    if outcome.format != FORMAT:
-        raise KheperaError(f"{file}: has format {outcome.format}; this release reads {FORMAT}.")
-    return msgspec.structs.replace(outcome, cell=cell, generations_csv="", champion=b"")
+def _stored(folder: Path) -> dict[str, Outcome]:
+    """By the names of their cells."""
+    found = {}
+    for file in sorted(folder.glob("*.json")):
+        try:
+            outcome = msgspec.json.decode(file.read_bytes(), type=Outcome)
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            raise KheperaError(f"{file}: damaged: {error}. Delete it, and that run is done again.") from error
+        if outcome.format != FORMAT:
+            raise KheperaError(f"{file}: has format {outcome.format}; this release reads {FORMAT}.")
+        found[outcome.cell.name] = msgspec.structs.replace(outcome, generations_csv="", champion=b"", stem=file.stem)
+    return found
+
+
+def _packed(cell: Cell) -> bytes:
+    return msgspec.json.encode((cell, cell.experiment.task.source() if cell.experiment.task else None))
 
 
 def sweep(
@@ -103,7 +116,8 @@ def sweep(
         directory.refuse_if_occupied()
     folder.mkdir(parents=True, exist_ok=True)
     with directory.locked():
-        missing = {cell.name: msgspec.json.encode(cell) for cell in cells if _stored(folder, cell) is None}
+        stored = _stored(folder)
+        missing = {cell.name: _packed(cell) for cell in cells if cell.name not in stored}
         work = list(missing.values())
         with contextlib.closing((pool or local_pool())(run_cell, work)) as finished:
             for done, packed in enumerate(finished, len(cells) - len(work) + 1):
@@ -113,4 +127,5 @@ def sweep(
                 write_whole(folder / f"{outcome.cell.name}.bin", outcome.champion)
                 write_whole(folder / f"{outcome.cell.name}.json", packed)
                 say(f"{done}/{len(cells)}: {outcome.cell.name} scores {outcome.unseen.fitness:.3f}")
-        return [stored for cell in cells if (stored := _stored(folder, cell))]
+        stored = _stored(folder) if work else stored
+        return [msgspec.structs.replace(stored[cell.name], cell=cell) for cell in cells]

@@ -36,7 +36,7 @@ def _row(outcome: Outcome) -> dict[str, Any]:
     row |= {
         f"unseen_{name}": round(getattr(unseen, name), 6) for name in ("fitness", "collisions_per_minute", "time_stuck")
     }
-    row["champion"] = f"runs/{cell.name}.bin"
+    row["champion"] = f"runs/{outcome.stem}.bin"
     return {
         key: value if isinstance(value, int | float) else spreadsheet_text(str(value)) for key, value in row.items()
     }

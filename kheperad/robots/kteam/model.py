@@ -119,4 +119,6 @@ class Model:
             self.wheelbase_mm,
             camera,
             period_s,
+            self.ambient_dark,
+            self.counter_step_mm,
         )

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from kheperad.api import Needs, Optics, Sensor
-from kheperad.api.errors import KheperaError
+from kheperad.api.errors import KheperaError, unknown
 from kheperad.robots.kteam.cameras import Camera, Turret, camera_from
 from kheperad.robots.kteam.command import Command
 from kheperad.robots.kteam.model import Model
@@ -73,6 +73,8 @@ class Line:
 
     def reads(self, sensor: Sensor, pixels: Sequence[int] = ()) -> list[Read]:
         if sensor not in CAMERA_SENSORS:
+            if sensor not in self.model.reads:
+                raise KheperaError(unknown(f"sensor of a {self.model.title}", sensor, self.model.reads))
             return [Read(sensor, self.model.reads[sensor])]
         if self.camera is None:
             raise KheperaError('it needs a camera, and none is configured. Pass --camera or set "camera".')

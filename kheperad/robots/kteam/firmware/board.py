@@ -16,10 +16,7 @@ LONGEST_STEP_S = 0.1
 
 class Body(Protocol):
     def advance(self, wheels_mm_s: tuple[float, float], dt_s: float) -> tuple[float, float]: ...
-    def proximity(self) -> list[float]: ...
-    def ambient(self) -> list[float]: ...
-    def pixels(self) -> list[float]: ...
-    def speeds(self) -> list[float]: ...
+    def sense(self, sensor: str) -> list[float]: ...
 
 
 class BadArguments(Exception):
@@ -117,7 +114,7 @@ class Board:
         self.set_points, self.goals = [max(-limit, min(limit, speed)) for speed in (left, right)], None
 
     def read_speeds(self) -> Reply:
-        return [round(speed / self.model.speed_unit_mm_s) for speed in self.body.speeds()]
+        return [round(speed / self.model.speed_unit_mm_s) for speed in self.body.sense("speeds")]
 
     def set_counters(self, left: int, right: int) -> None:
         self.counters = [float(left), float(right)]
@@ -130,14 +127,14 @@ class Board:
         self.goals = [within(goal, 2 - 2**23, 2**23 - 2) for goal in (left, right)]
 
     def read_proximity(self) -> list[int]:
-        return [round(value * self.model.proximity_max) for value in self.body.proximity()]
+        return [round(value * self.model.proximity_max) for value in self.body.sense("proximity")]
 
     def read_ambient(self) -> list[int]:
         top = self.model.proximity_max
-        return [max(0, min(top, round((1 - value) * self.model.ambient_dark))) for value in self.body.ambient()]
+        return [max(0, min(top, round((1 - value) * self.model.ambient_dark))) for value in self.body.sense("ambient")]
 
     def read_image(self) -> list[int]:
-        return [round(value * 255) for value in self.body.pixels()]
+        return [round(value * 255) for value in self.body.sense("pixels")]
 
     def set_led(self, index: int, action: int) -> None:
         was = self.leds[within(index, 0, len(self.leds) - 1)]

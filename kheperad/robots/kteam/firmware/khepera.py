@@ -58,7 +58,7 @@ class Khepera(Board):
 
     def _motion_status(self) -> Reply:
         if self.goals is None:
-            speeds = zip(self.set_points, self.body.speeds(), strict=True)
+            speeds = zip(self.set_points, self.body.sense("speeds"), strict=True)
             errors = [round(wanted - speed / self.model.speed_unit_mm_s) for wanted, speed in speeds]
         else:
             errors = [round(goal - counter) for goal, counter in zip(self.goals, self.counters, strict=True)]

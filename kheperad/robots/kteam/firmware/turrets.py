@@ -67,7 +67,7 @@ class GripperTurret:
             "D": self._set_jaws,
             "E": self._set_arm,
             "F": lambda: [0],
-            "G": lambda: [255 * (self._arm() > ARM_DOWN - 20 and min(self._robot.body.proximity()[2:4]) > 0.95)],
+            "G": lambda: [255 * (self._arm() > ARM_DOWN - 20 and min(self._robot.body.sense("proximity")[2:4]) > 0.95)],
             "H": lambda which: [self._arm() if within(which, 0, 1) else 255 * self._closed],
             "J": lambda: [0],
         }

@@ -1,0 +1,1 @@
+"""One kind of sensor a file, with its units and its simulation together."""

@@ -1,0 +1,99 @@
+"""The ring of infrared sensors, which see their own light come back: 0 is clear, and 1 touching."""
+
+import math
+import statistics
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from kheperad.api import Needs, Physics, Robot, SensorKind, Units
+from kheperad.lanes import Block, any_lane, floats, load, maximum, minimum, sqrt, store
+from kheperad.sensors.world import RADIUS, X, Y, digitised, in_body_frame, noisy, offset_to, segments
+
+SIGNAL = 20 / 1023
+"""Noise has its full size from this reading up."""
+KHEPERA_REACH_MM, KHEPERA_RADIUS_MM = 50, 27.5
+
+
+@dataclass(frozen=True)
+class Infrared:
+    """reading = floor + gain * cos(off axis) * ((1 - d / reach) / (1 + d / knee))^2, as a part of full scale.
+
+    `d` is the gap to the nearest point of a wall, plus `beam` * body radius * (1 - cos(off axis)).
+    """
+
+    gains: tuple[float, ...]
+    floors: tuple[float, ...]
+    reach_mm: float
+    knee_mm: float
+    noise: float
+    floor_noise: float
+    beam: float = 1.45
+
+
+# Least-squares fits to recordings of two real robots. docs/simulator.md has the credits and the residuals.
+INFRARED = {
+    "khepera1": Infrared(
+        (4.77, 4.33, 3.52, 2.58, 5.16, 8.72, 3.98, 9.42), (0.0,) * 8, 36.4, math.inf, 35 / 1023, 6 / 1023
+    ),
+    "khepera2": Infrared(
+        (0.87,) * 8, (0.018, 0.069, 0.064, 0.1, 0.059, 0.067, 0.093, 0.156), 100.0, 11.0, 14 / 1023, 14 / 1023
+    ),
+}
+
+RANGE_SQUARED, PER_REACH, PER_KNEE, BEAM, FLOOR_NOISE, MORE_NOISE, FULL_SCALE, COUNT, FIRST = range(9)
+FACING_COS, FACING_SIN, GAIN, FLOOR, ROWS = range(5)
+"""The constants of the ring, and then of each sensor."""
+
+
+def sense(constants: Block, paint: Block, scene: Block, body: Block, out: Block) -> None:
+    for k in range(len(out)):
+        store(out, k, floats(0.0))
+    has_knee = any_lane(load(constants, PER_KNEE) > 0.0)
+    for segment in segments(scene):
+        dx, dy = offset_to(scene, segment, load(body, X), load(body, Y))
+        square = dx * dx + dy * dy
+        if not any_lane(square < load(constants, RANGE_SQUARED)):
+            continue
+        distance = sqrt(square)
+        ahead, leftward = in_body_frame(body, dx, dy, distance)
+        clearance = maximum(distance - load(scene, RADIUS), 0.0)
+        for k in range(len(out)):
+            own = FIRST + k * ROWS
+            facing = ahead * load(constants, own + FACING_COS) + leftward * load(constants, own + FACING_SIN)
+            gap = clearance + load(constants, BEAM) * (1.0 - facing)
+            near = maximum(1.0 - gap * load(constants, PER_REACH), 0.0)
+            if has_knee:
+                near = near / (1.0 + gap * load(constants, PER_KNEE))
+            store(out, k, maximum(load(out, k), facing * near * near))
+    for k in range(len(out)):
+        own = FIRST + k * ROWS
+        signal = load(out, k) * load(constants, own + GAIN)
+        deviation = load(constants, FLOOR_NOISE) + load(constants, MORE_NOISE) * minimum(signal * (1 / SIGNAL), 1.0)
+        value = noisy(scene, body, signal + load(constants, own + FLOOR), deviation)
+        store(out, k, digitised(value, load(constants, FULL_SCALE), load(constants, COUNT)))
+
+
+class Proximity(SensorKind):
+    letters = "ir"
+    on_a_khepera = Units(1023)
+
+    def width(self, robot: Robot, needs: Needs) -> int:
+        return len(robot.bearings_deg)
+
+    def units(self, robot: Robot) -> Units:
+        return Units(robot.proximity_max)
+
+    def compiled(self, robot: Robot, needs: Needs, physics: Physics) -> tuple[Callable[..., None], list[float]]:
+        fit, count = INFRARED[physics.infrared], len(robot.bearings_deg)
+        # Nothing is recorded of the other models, so they get a Khepera's mean response, stretched to their reach.
+        stretch = robot.proximity_reach_mm / KHEPERA_REACH_MM
+        gains, floors = fit.gains, fit.floors
+        if robot.model != "khepera":
+            gains, floors = (statistics.fmean(gains),) * count, (statistics.fmean(floors),) * count
+        reach_mm = fit.reach_mm * stretch
+        constants = [(reach_mm + robot.diameter_mm / 2) ** 2, 1 / reach_mm, 1 / (fit.knee_mm * stretch)]
+        constants += [fit.beam * KHEPERA_RADIUS_MM * stretch, fit.floor_noise, fit.noise - fit.floor_noise]
+        constants += [robot.proximity_max, 1 / robot.proximity_max]
+        for bearing, gain, floor in zip(map(math.radians, robot.bearings_deg), gains, floors, strict=True):
+            constants += [math.cos(bearing), math.sin(bearing), gain, floor]
+        return sense, constants

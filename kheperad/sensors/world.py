@@ -1,0 +1,77 @@
+"""What a simulated sensor is given: a block of 16 robots, and a block with the scene that each is in.
+
+A sensor's kernel is `sense(constants, paint, scene, body, out)`. It writes a row of `out` for each of its
+normalised values. `constants` has a row for each number that its `compiled` gave.
+"""
+
+from kheperad.lanes import Block, Floats, inline, load, maximum, minimum, normal, rint
+
+# Rows of a body.
+X, Y, COS, SIN, GAP, RANDOM = range(6)
+SPEED, TARGET, SLIP, TRAVEL, MEASURED = range(6, 16, 2)  # each the left wheel's row, with the right one's after it
+TOUCHED, BLOCKED = 16, 17  # set to 1 by `advance`, and cleared by whoever counts them
+STRIPES, BLACK, WHITE, NOISE = range(18, 22)  # which set of stripes, how bright they look, and sensor noise
+BODY_ROWS = 22
+
+# Rows of a scene. The first lanes of its first row say where its lamps, marks and segments begin, and where they end.
+PARTS, RADIUS, SENSOR_NOISE, PAINTED_MM = range(4)
+START_X, START_WIDTH, START_Y, START_HEIGHT, START_COS, START_SIN, START_TURN = range(4, 11)
+SHARED_ROWS = 11
+"""Those of the body's motion follow."""
+
+LAMP_X, LAMP_Y, LAMP_REACH, LAMP_ROWS = range(4)
+AX, AY, UX, UY, LENGTH = range(5)
+"""A segment of wall or a mark on the floor: its start, direction and length."""
+END, ALONG, WINDING, SEGMENT_ROWS = range(5, 9)
+"""Of a segment: a little over its length, where its stripes begin, and 1 if it is part of an outline."""
+HALF_WIDTH, ROUNDING, GREY, MARK_ROWS = range(5, 9)
+
+STRIPE_MARGIN_MM = 256
+"""Stripes go on past both ends of the walls, for pixels that see beyond one."""
+
+
+@inline
+def lamps(scene: Block) -> range:
+    """The first row of each."""
+    return range(int(scene[PARTS, 0]), int(scene[PARTS, 1]), LAMP_ROWS)
+
+
+@inline
+def marks(scene: Block) -> range:
+    return range(int(scene[PARTS, 1]), int(scene[PARTS, 2]), MARK_ROWS)
+
+
+@inline
+def segments(scene: Block) -> range:
+    return range(int(scene[PARTS, 2]), int(scene[PARTS, 3]), SEGMENT_ROWS)
+
+
+@inline
+def offset_to(scene: Block, segment: int, x: Floats, y: Floats) -> tuple[Floats, Floats]:
+    """From a point to the nearest point of a segment."""
+    dx, dy = load(scene, segment + AX) - x, load(scene, segment + AY) - y
+    ux, uy = load(scene, segment + UX), load(scene, segment + UY)
+    along = minimum(maximum(-(dx * ux + dy * uy), 0.0), load(scene, segment + LENGTH))
+    return dx + along * ux, dy + along * uy
+
+
+@inline
+def in_body_frame(body: Block, dx: Floats, dy: Floats, length: Floats) -> tuple[Floats, Floats]:
+    cos, sin = load(body, COS) / length, load(body, SIN) / length
+    return dx * cos + dy * sin, dy * cos - dx * sin
+
+
+@inline
+def noisiness(scene: Block, body: Block) -> Floats:
+    return load(scene, SENSOR_NOISE) * load(body, NOISE)
+
+
+@inline
+def noisy(scene: Block, body: Block, value: Floats, deviation: Floats) -> Floats:
+    return value + normal(body, RANDOM) * deviation * noisiness(scene, body)
+
+
+@inline
+def digitised(value: Floats, full_scale: Floats, count: Floats) -> Floats:
+    """`count` is one over `full_scale`."""
+    return rint(minimum(maximum(value, 0.0), 1.0) * full_scale) * count
