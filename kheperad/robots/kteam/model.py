@@ -41,6 +41,8 @@ class Model:
     counter_step_mm: float
     wheelbase_mm: float
     diameter_mm: float
+    floor_mm: tuple[tuple[float, float], ...] = ()
+    floor_max: int = 1023
     floor_sensors: int = 0
     """They follow the ring in `n` and `o`."""
     stamps_readings: bool = False
@@ -121,4 +123,6 @@ class Model:
             period_s,
             self.ambient_dark,
             self.counter_step_mm,
+            self.floor_mm,
+            self.floor_max,
         )
