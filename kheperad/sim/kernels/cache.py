@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from numba.core import caching, serialize
+from numba.core.runtime import rtsys
 
 from kheperad.tasks import fingerprint
 
@@ -39,3 +40,8 @@ class KernelCache(caching.FunctionCache):  # type: ignore[misc]
     def __init__(self, function: Any, folder: Path) -> None:
         super().__init__(function)
         self._cache_file: Any = _Files(folder, function)
+
+    def load_overload(self, signature: Any, target_context: Any) -> Any:
+        """numba would first import all that it can compile, which takes as long as importing numba itself."""
+        rtsys.initialize(target_context)
+        return self._load_overload(signature, target_context)  # type: ignore[no-untyped-call]
