@@ -62,7 +62,7 @@ def run(
             if frame.reading is not None:
                 on_step(frame)
 
-        daemon.loop.audience.wants_telemetry = telemetry
+        daemon.loop.watchers.wants_telemetry = telemetry
         daemon.observers.append(observe)
         _refuse_if_stopped(state_dirs, since)
         await first_of(_until_stopped(state_dirs, since), start(daemon))

@@ -18,7 +18,7 @@ from kheperad.daemon.activities.evaluation import Evaluator
 from kheperad.daemon.activities.stepper import STEPPING_CLIENT, Steps
 from kheperad.daemon.config import Config
 from kheperad.daemon.connection import Connection
-from kheperad.daemon.observe.counts import Tally
+from kheperad.daemon.observe.counts import Counts
 from kheperad.daemon.safety.hold import Hold, Work
 from kheperad.daemon.safety.lease import Lease, SpawnGuard
 from kheperad.daemon.safety.stall import StallClock
@@ -27,8 +27,8 @@ from kheperad.daemon.store import Store
 from kheperad.daemon.tick.controllers import Driver, Fault, fault_of
 from kheperad.daemon.tick.loop import LAPSED, Loop
 from kheperad.daemon.tick.ticker import KeepAwake, Ticker
-from kheperad.daemon.workers.builder import Workshop
-from kheperad.daemon.workers.handle import SpawnWorker, Worker
+from kheperad.daemon.workers.builder import Builder
+from kheperad.daemon.workers.worker import SpawnWorker, Worker
 from kheperad.host.stops import SHUTDOWN
 from kheperad.link.ports import Port
 from kheperad.robots.kteam.scheduler import LinkLost
@@ -77,21 +77,21 @@ class Daemon:
         self._store = Store(host.state_dir, config.line().model) if host.state_dir else None
         calibration = self._store.calibration() if self._store else None  # this may fail, so nothing has begun yet
         self._hold = Hold(self._store.last() if self._store else {})
-        self.tally = Tally(config.period_s)
-        self.observers: list[Callable[[Frame], None]] = [self.tally.frame]
+        self.counts = Counts(config.period_s)
+        self.observers: list[Callable[[Frame], None]] = [self.counts.frame]
         self.realtime = False
         self.driver: Driver | None = None
         self._lease = Lease(host.spawn_guard, self._lease_lapsed, self._guardian_died)
-        self.connection = Connection(config, host.port, self._lease, self.tally.link_error, host.lockstep_only)
+        self.connection = Connection(config, host.port, self._lease, self.counts.link_error, host.lockstep_only)
         self.connection.readings.calibration = calibration
         ticker = Ticker(config.period_s, host.spin_until, host.keep_awake)
         self.loop = Loop(config, self.connection, self._lease, ticker, self._publish)
         estopped = self._store is not None and self._store.estopped()
-        self.states = States(self.loop, self.connection, self.tally, estopped, self._state_changed)
+        self.states = States(self.loop, self.connection, self.counts, estopped, self._state_changed)
         self.devices = Devices(self.connection, self.states, ticker, config.battery_low, self._store)
         self.observers.append(self.devices.frame)
         self._steps = Steps(self.loop, self.states, self.connection, config)
-        self._workshop = Workshop(config, self.loop, self.connection, lambda: host.spawn_worker(self._worker_died))
+        self._builder = Builder(config, self.loop, self.connection, lambda: host.spawn_worker(self._worker_died))
         self._loaded: Load | None = None
         self._latch_lock = asyncio.Lock()
         self._evaluating: str | None = None
@@ -117,9 +117,9 @@ class Daemon:
             calibrated=self.connection.readings.calibration is not None,
             realtime=self.realtime,
             overruns=self.loop.ticker.overruns,
-            link_errors=dict(self.tally.link_errors),
-            dropped=dict(self.tally.dropped),
-            timing=self.tally.timing(),
+            link_errors=dict(self.counts.link_errors),
+            dropped=dict(self.counts.dropped),
+            timing=self.counts.timing(),
             warnings=[*(self.driver.warnings if self.driver else []), *filter(None, [self.loop.cap_notice])],
             operator_mark=self._operator_mark,
             version=__version__,
@@ -131,15 +131,15 @@ class Daemon:
         if request.start:
             self._refuse_unless_free(work)
         mark = self._operator_mark
-        async with self._workshop.reserved():
+        async with self._builder.reserved():
             also = self.loop.motion_sensors if self.config.stall_s else ()
-            driver = await self._workshop.build("main", request.source, also, request.seed)
+            driver = await self._builder.build("main", request.source, also, request.seed)
             if request.start:
                 self._refuse_if_evaluating()
                 self._refuse_unless_free(work, mark)
             elif self.states.state is State.RUNNING:
                 self._hold.check(work)
-            self._workshop.hand_over(in_return=self.driver.worker if self.driver else None)
+            self._builder.hand_over(in_return=self.driver.worker if self.driver else None)
             self.driver, self._loaded, self.loop.cap_notice = driver, request, ""
             log.info("loaded", controller=request.source.name, seed=driver.seed)
             if self.states.state is State.RUNNING:
@@ -236,15 +236,15 @@ class Daemon:
         self._refuse_if_evaluating()
         mark, self._evaluating = self._operator_mark, request.source.name
         try:
-            async with self._workshop.reserved():
+            async with self._builder.reserved():
                 await self.devices.read_battery()
                 self._refuse_if_battery_low()
                 battery, motion = self.devices.battery, self.loop.motion_sensors
                 also: tuple[Sensor, ...] = (*motion, "proximity") if request.trace else motion
-                driver = await self._workshop.build("main", request.source, also, request.seed)
-                reset = await self._workshop.build("reset", Source(request.reset or self.config.reset), motion, 0)
+                driver = await self._builder.build("main", request.source, also, request.seed)
+                reset = await self._builder.build("reset", Source(request.reset or self.config.reset), motion, 0)
                 self._refuse_unless_free(work, mark, after_fault=False)
-                evaluator = Evaluator(self.loop, request, driver, reset, self.tally, self.config.stall_s)
+                evaluator = Evaluator(self.loop, request, driver, reset, self.counts, self.config.stall_s)
                 outcome = self.states.move(State.EVALUATING, evaluator.run)
                 outcome.add_done_callback(self._evaluation_ended)
                 result: Evaluation = replace(await outcome, battery=battery)
@@ -257,9 +257,9 @@ class Daemon:
 
     def _evaluation_ended(self, outcome: "asyncio.Future[Evaluation]") -> None:
         if outcome.cancelled() or outcome.exception():
-            self.tally.evaluations["failed"] += 1
+            self.counts.evaluations["failed"] += 1
         else:
-            self.tally.evaluated(outcome.result())
+            self.counts.evaluated(outcome.result())
 
     async def close(self) -> bool:
         """Whether the robot confirmed its stop. If not, the guardian goes on trying."""
@@ -273,7 +273,7 @@ class Daemon:
             self.connection.close()
             confirmed = True
         self._lease.close()
-        self._workshop.close()
+        self._builder.close()
         if self.driver:
             self.driver.worker.close()
         await storing
@@ -321,7 +321,7 @@ class Daemon:
                 if self._store:
                     await asyncio.to_thread(self._store.keep_estop, self.states.estopped)
             except OSError as error:
-                self.tally.dropped["state"] += 1
+                self.counts.dropped["state"] += 1
                 raise Refused("storage", f"done, but it may not outlast a restart: {error}") from error
 
     async def _store_stops(self) -> None:
@@ -330,7 +330,7 @@ class Daemon:
                 if self._store and self._hold.stops:
                     await asyncio.to_thread(self._store.keep_last, self._hold.stops)
             except OSError as error:
-                self.tally.dropped["state"] += 1
+                self.counts.dropped["state"] += 1
                 log.error("the stop may not outlast a restart", reason=str(error))
 
     async def _next_frame(self) -> None:
@@ -366,7 +366,7 @@ class Daemon:
         log.warning("a worker ended", cause=cause)
         if self.driver and self.driver.worker is worker and self.states.state is State.RUNNING:
             self.states.fault(fault_of(self.driver.name, cause))
-        elif self._evaluating and self._workshop.uses(worker) and self.states.state is State.EVALUATING:
+        elif self._evaluating and self._builder.uses(worker) and self.states.state is State.EVALUATING:
             self.states.fault(fault_of(self._evaluating, cause))
         elif not self.states.state.moves and self.states.connected:
             self.states.reason = self.states.reason or f"an idle worker is gone and will be replaced: {cause}"

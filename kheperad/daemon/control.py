@@ -75,7 +75,7 @@ class Session:
             for task in self.requests:
                 task.cancel()
             if self.watching:
-                self._daemon.loop.audience.watchers -= 1
+                self._daemon.loop.watchers.count -= 1
             self.writer.close()
 
     async def _lines(self) -> AsyncIterator[bytes]:
@@ -154,8 +154,8 @@ class Session:
     async def _watch(self) -> Status:
         if not self.watching:
             self.watching = True
-            self._daemon.loop.audience.watchers += 1
-        self._daemon.loop.audience.arrivals += 1
+            self._daemon.loop.watchers.count += 1
+        self._daemon.loop.watchers.arrivals += 1
         return await self._daemon.status()
 
     @property
@@ -195,14 +195,14 @@ class ControlServer:
                 self._sessions.remove(session)
 
     def _broadcast(self, frame: Frame) -> None:
-        if not self.daemon.loop.audience.watchers:
+        if not self.daemon.loop.watchers.count:
             return
         message = envelopes.notification("frame", frame)
         share = RECORDERS_BACKLOG_BYTES // max(1, sum(session.recording for session in self._sessions))
         for session in self._sessions:
             if session.watching and not session.writer.is_closing():
                 if session.backlog > MAX_BACKLOG_BYTES + share * session.recording:
-                    self.daemon.tally.dropped["frames"] += 1
+                    self.daemon.counts.dropped["frames"] += 1
                 else:
                     session.writer.write(message)
 

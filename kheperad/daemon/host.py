@@ -18,7 +18,7 @@ from kheperad.daemon.config import Config
 from kheperad.daemon.safety.lease import GuardProcess
 from kheperad.daemon.safety.sleep import stopping_for_sleep
 from kheperad.daemon.virtual_robot import virtual_robot
-from kheperad.daemon.workers.handle import WorkerProcess
+from kheperad.daemon.workers.worker import WorkerProcess
 from kheperad.host.eventloop import spin_until
 from kheperad.host.paths import default_port
 from kheperad.host.processes import sleep_switch, take_realtime

@@ -40,11 +40,11 @@ async def serve(config: Config, args: argparse.Namespace) -> None:
         state_dir.mkdir(parents=True, exist_ok=True)
         last_words = await stack.enter_async_context(contextlib.AsyncExitStack())  # for after the robot is stopped
         daemon = await stack.enter_async_context(hosted(config, state_dir, lockstep_only=config.free_run))
-        blackbox = Blackbox(state_dir / "faults", config.recordings_mb, daemon.tally)
+        blackbox = Blackbox(state_dir / "faults", config.recordings_mb, daemon.counts)
         daemon.observers.append(blackbox.frame)
         daemon.states.crashed.add_done_callback(lambda _: blackbox.save("crash"))
         last_words.push_async_callback(blackbox.close)
-        sink.on_drop = lambda: daemon.tally.dropped.update(["log_lines"])
+        sink.on_drop = lambda: daemon.counts.dropped.update(["log_lines"])
         metrics = metrics_address and await _serve_metrics(daemon, metrics_address, chosen=bool(config.metrics))
         await first_of(daemon.states.settled.wait(), asyncio.sleep(5), ended)  # so a first `start` finds the robot
         if daemon.states.reason.endswith(NOT_IN_LOCKSTEP):

@@ -11,7 +11,7 @@ import structlog
 
 from kheperad.api.errors import KheperaError
 from kheperad.daemon.connection import Connection
-from kheperad.daemon.observe.counts import Tally
+from kheperad.daemon.observe.counts import Counts
 from kheperad.daemon.tick.controllers import Fault
 from kheperad.daemon.tick.loop import Loop
 from kheperad.robots.kteam.scheduler import LinkLost
@@ -28,9 +28,9 @@ log = structlog.get_logger()
 
 class States:
     def __init__(
-        self, loop: Loop, connection: Connection, tally: Tally, estopped: bool, changed: Callable[[], None]
+        self, loop: Loop, connection: Connection, counts: Counts, estopped: bool, changed: Callable[[], None]
     ) -> None:
-        self._tally = tally
+        self._counts = counts
         self._loop, self._connection, self._changed = loop, connection, changed
         self._state = State.DISCONNECTED
         self._outcome: asyncio.Future[Any] | None = None
@@ -73,7 +73,7 @@ class States:
             self._changed()
 
     def fault(self, error: Fault) -> None:
-        self._tally.faults[error.cause] += 1
+        self._counts.faults[error.cause] += 1
         if error.traceback:
             log.error("controller failed", traceback=error.traceback)
         self.halt(State.FAULT, str(error))

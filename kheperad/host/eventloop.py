@@ -21,13 +21,13 @@ class _PreciseSelector(selectors.DefaultSelector):
         return super().select(0) if select.select([self.fileno()], [], [], timeout)[0] else []
 
 
-class Loop(asyncio.SelectorEventLoop):
+class EventLoop(asyncio.SelectorEventLoop):
     def __init__(self) -> None:
         super().__init__(_PreciseSelector())
 
 
 def run(main: Coroutine[Any, Any, T]) -> T:
-    with asyncio.Runner(loop_factory=Loop) as runner:
+    with asyncio.Runner(loop_factory=EventLoop) as runner:
         return runner.run(main)
 
 

@@ -19,13 +19,12 @@ from kheperad.api.errors import KheperaError
 from kheperad.daemon.commands import Daemon, Host
 from kheperad.daemon.config import Config
 from kheperad.daemon.safety.guardian import Guardian
-from kheperad.daemon.workers.jobs import Build, Result, Step
+from kheperad.daemon.workers.jobs import Build, Reply, Think
 from kheperad.link.route import Route
 from kheperad.robots.kteam.cameras import camera_from
 from kheperad.robots.kteam.firmware import FIRMWARE
 from kheperad.robots.kteam.models import MODELS
-from kheperad.rpc.messages import Clear, Estop, Evaluate, Led, Load, Release, Start, State, Stop
-from kheperad.rpc.messages import Step as StepRequest
+from kheperad.rpc.messages import Clear, Estop, Evaluate, Led, Load, Release, Start, State, Step, Stop
 from kheperad.virtual.faults import KINDS, LASTING, OF_ONE_EXCHANGE
 from kheperad.virtual.wire import Wire
 
@@ -91,12 +90,12 @@ class ScriptedWorker:
 
     def submit(self, job, timeout_s):
         loop = asyncio.get_running_loop()
-        future, result, delay_s = loop.create_future(), Result(), 0.0003
+        future, result, delay_s = loop.create_future(), Reply(), 0.0003
         if isinstance(job, Build):
             self._options[job.slot] = job.source.options
             sensors = tuple(job.source.options.get("sensors", ["proximity"]))
             result.needs, delay_s = Needs(sensors, (0, 1, 40) if "pixels" in sensors else ()), 0.05
-        elif isinstance(job, Step):
+        elif isinstance(job, Think):
             options = self._options[job.slot]
             result.wheels = options.get("wheels", (40, 40))
             if self._draw.random() < options.get("flaky", 0):
@@ -308,7 +307,7 @@ class Bench:
     async def _steps(self):
         holder = str(self.draw.random())
         for _ in range(self.draw.randrange(30)):
-            await self.daemon.step(StepRequest(holder, (40, 16)))
+            await self.daemon.step(Step(holder, (40, 16)))
             await asyncio.sleep(self.draw.choice([0, 0, 0.09, 0.3]))
         await self.daemon.release(Release(holder))
 
@@ -322,7 +321,7 @@ class Bench:
         ]
         while True:
             await asyncio.sleep(self.draw.expovariate(self.draw.choice([0.1, 0.3, 20])))
-            daemon.loop.audience.watchers = self.draw.randrange(2)
+            daemon.loop.watchers.count = self.draw.randrange(2)
             try:
                 async with asyncio.timeout(self.draw.choice([0.01, 2, 90, 90, 90])):  # the client goes away
                     await self.draw.choice(calls)()
@@ -357,9 +356,9 @@ async def night(seed, seconds):
     await asyncio.sleep(4.5)  # 2 s for a fault to end, and 2.5 s to recover from it
     assert bench.daemon.states.connected, bench.daemon.states.reason
     await bench.daemon.clear(Clear())
-    errors = sum(bench.daemon.tally.link_errors.values())
+    errors = sum(bench.daemon.counts.link_errors.values())
     result = await bench.daemon.evaluate(Evaluate(Source("s", options={"wheels": (80, 80)}), 1, 3))
-    assert result.fitness > 0.99 and sum(bench.daemon.tally.link_errors.values()) == errors
+    assert result.fitness > 0.99 and sum(bench.daemon.counts.link_errors.values()) == errors
     await bench.reaches(State.IDLE)
     assert await bench.daemon.close() and not any(bench.board.set_points)
     assert not bench.violations, bench.violations[:3]

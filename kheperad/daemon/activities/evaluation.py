@@ -5,10 +5,10 @@ from collections import deque
 from statistics import fmean
 
 from kheperad.api import Reading, Wheels
-from kheperad.daemon.observe.counts import Tally
-from kheperad.daemon.tick.controllers import Audience, Driver, Fault, Pilot
+from kheperad.daemon.observe.counts import Counts
+from kheperad.daemon.tick.controllers import Driver, Fault, Pilot, Watchers
 from kheperad.daemon.tick.loop import Loop
-from kheperad.daemon.workers.jobs import Result
+from kheperad.daemon.workers.jobs import Reply
 from kheperad.rpc.messages import Cycle, Epoch, Evaluate, Evaluation, Frame, Refused
 from kheperad.tasks.episode import (
     FITNESS,
@@ -48,9 +48,9 @@ class SpeedCheck:
 class Spin(Pilot):
     """Turns on the spot, which no wall can keep a round robot from."""
 
-    def step(self, frame: Frame, reading: Reading, audience: Audience) -> "asyncio.Future[Result]":
-        answer: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
-        answer.set_result(Result(SPIN_MM_S))
+    def step(self, frame: Frame, reading: Reading, watchers: Watchers) -> "asyncio.Future[Reply]":
+        answer: asyncio.Future[Reply] = asyncio.get_running_loop().create_future()
+        answer.set_result(Reply(SPIN_MM_S))
         return answer
 
 
@@ -61,11 +61,11 @@ class Evaluator:
         request: Evaluate,
         driver: Driver,
         reset: Driver,
-        tally: Tally,
+        counts: Counts,
         stall_s: float,
     ) -> None:
         self._loop, self._request, self._driver, self._reset = loop, request, driver, reset
-        self._tally, self._stall_s = tally, stall_s
+        self._counts, self._stall_s = counts, stall_s
         self._top_speed_mm_s = request.top_speed_mm_s or driver.top_speed_mm_s
         self._check = SpeedCheck(self._top_speed_mm_s)
         self._ticks = 0
@@ -132,7 +132,7 @@ class Evaluator:
                 cycle, max(reading.proximity.values, default=0), self._cycles(RESET_S), self._cycles(RESET_LIMIT_S)
             ):
                 break
-        if self._stall_s and self._tally.stalled_s >= RESET_S / 2:
+        if self._stall_s and self._counts.stalled_s >= RESET_S / 2:
             await self._check_wheels()
         return cycle
 
@@ -141,7 +141,7 @@ class Evaluator:
         spin = Spin("a check of the wheels", self._reset.plan)
         for _ in range(self._cycles(self._stall_s)):
             await self._tick(spin)
-            if self._tally.stall.is_free:
+            if self._counts.stall.is_free:
                 return
         raise Fault(f"the robot could not turn on the spot for {self._stall_s:g} s. Free its wheels.", cause="stall")
 
@@ -160,7 +160,7 @@ class Evaluator:
                 stretch.append(score(normalised(after.speeds_mm_s[0], top), normalised(after.speeds_mm_s[1], top), 0.0))
                 total, scored = total + stretch[-1], scored + 1
             else:
-                self._tally.link_error("implausible")
+                self._counts.link_error("implausible")
             if self._request.trace:
                 trace.append(Cycle(frame.sensors, nearest, frame.command_mm_s, after.speeds_mm_s if credible else None))
             frame = after

@@ -13,9 +13,9 @@ from kheperad.daemon.config import Config
 from kheperad.daemon.connection import Connection
 from kheperad.daemon.safety.stall import StallClock
 from kheperad.daemon.states import States
-from kheperad.daemon.tick.controllers import Audience, Pilot
+from kheperad.daemon.tick.controllers import Pilot, Watchers
 from kheperad.daemon.tick.loop import Loop
-from kheperad.daemon.workers.jobs import Result
+from kheperad.daemon.workers.jobs import Reply
 from kheperad.robots.kteam.plan import Plan
 from kheperad.rpc.messages import Frame, Observation, Refused, State, Step
 
@@ -31,7 +31,7 @@ class Stepper(Pilot):
         self._check = SpeedCheck(first.top_speed_mm_s)
         self._wheels: Wheels | None = None
         self._sent = False
-        self._answer: asyncio.Future[Result] | None = None
+        self._answer: asyncio.Future[Reply] | None = None
         self._observation: asyncio.Future[Observation] | None = None
         self._expiry: asyncio.TimerHandle | None = None
         self._capped, self._missing = False, 0
@@ -47,11 +47,11 @@ class Stepper(Pilot):
         self._check.top_speed_mm_s = request.top_speed_mm_s
         self._wheels, self.patience_s = request.wheels_mm_s, request.lease_s
         if self._answer and not self._answer.done():
-            self._answer.set_result(Result(request.wheels_mm_s))
+            self._answer.set_result(Reply(request.wheels_mm_s))
         self._observation = asyncio.get_running_loop().create_future()
         return self._observation
 
-    def step(self, frame: Frame, reading: Reading, audience: Audience) -> "asyncio.Future[Result]":
+    def step(self, frame: Frame, reading: Reading, watchers: Watchers) -> "asyncio.Future[Reply]":
         loop = asyncio.get_running_loop()
         if self._sent and self._observation and not self._observation.done():
             speeds = frame.speeds_mm_s if self._check.credible(frame) else None
@@ -62,7 +62,7 @@ class Stepper(Pilot):
             self._expiry = loop.call_later(self.patience_s, self._on_expiry)
         self._answer = loop.create_future()
         if self._wheels is not None:
-            self._answer.set_result(Result(self._wheels))
+            self._answer.set_result(Reply(self._wheels))
         return self._answer
 
     async def run(self, stall: StallClock, stall_s: float) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 import structlog
 
-from kheperad.daemon.observe.counts import Tally
+from kheperad.daemon.observe.counts import Counts
 from kheperad.daemon.tick.controllers import KEYFRAME_S
 from kheperad.rpc.messages import Frame, State
 
@@ -26,8 +26,8 @@ log = structlog.get_logger()
 
 
 class Blackbox:
-    def __init__(self, folder: Path, quota_mb: float, tally: Tally) -> None:
-        self._folder, self._quota_mb, self._tally = folder, quota_mb, tally
+    def __init__(self, folder: Path, quota_mb: float, counts: Counts) -> None:
+        self._folder, self._quota_mb, self._counts = folder, quota_mb, counts
         self._frames: deque[tuple[float, bytes]] = deque()
         self._bytes = 0
         self._state = State.DISCONNECTED
@@ -77,6 +77,6 @@ class Blackbox:
             if problem is None:
                 log.info("saved the last 30 s", file=str(path))
             else:
-                self._tally.dropped["recordings"] += 1
+                self._counts.dropped["recordings"] += 1
                 log.error("could not save the last 30 s", reason=problem)
             await self._wait(PAUSE_S)

@@ -16,7 +16,7 @@ def _quantiles_ms(seconds: Iterable[float], *quantiles: float) -> list[float]:
     return [round(1e3 * ordered[min(len(ordered) - 1, int(q * len(ordered)))], 4) for q in quantiles]
 
 
-class Tally:
+class Counts:
     def __init__(self, period_s: float) -> None:
         self.stall = StallClock(period_s)
         self.stalled_s = 0.0

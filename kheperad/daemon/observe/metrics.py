@@ -71,13 +71,13 @@ class Metrics(Collector):
         yield from self._of_robot()
 
     def _of_loop(self) -> Iterator[Metric]:
-        daemon, tally, scheduler = self._daemon, self._daemon.tally, self._daemon.connection.scheduler
+        daemon, counts, scheduler = self._daemon, self._daemon.counts, self._daemon.connection.scheduler
         line = daemon.connection.line
         yield _counter("ticks", "Ticks completed.", daemon.loop.ticks)
         yield _counter("overruns", "Deadlines skipped.", daemon.loop.ticker.overruns)
-        yield _counter("link_errors", "Faults on the line.", kind=tally.link_errors)
-        yield _counter("dropped", "Things given up to keep time.", what=tally.dropped)
-        yield _counter("faults", "Stops on account of a fault.", cause=tally.faults)
+        yield _counter("link_errors", "Faults on the line.", kind=counts.link_errors)
+        yield _counter("dropped", "Things given up to keep time.", what=counts.dropped)
+        yield _counter("faults", "Stops on account of a fault.", cause=counts.faults)
         busy_s = (scheduler.bytes_sent + scheduler.bytes_received) * line.model.byte_s(line.baud)
         yield _counter("line_busy_seconds", "Wire time of all bytes. Its rate is the line's use.", busy_s)
         yield _gauge("state", "1 for the present state.", state={s.value: s is daemon.states.state for s in State})
@@ -88,7 +88,7 @@ class Metrics(Collector):
         yield _gauge("controller_info", "The loaded controller.", controller=loaded)
 
     def _of_robot(self) -> Iterator[Metric]:
-        daemon, tally, frame = self._daemon, self._daemon.tally, self._daemon.tally.last_frame
+        daemon, counts, frame = self._daemon, self._daemon.counts, self._daemon.counts.last_frame
         if (last := daemon.loop.last_reading) is not None:
             yield _gauge(
                 "reading_age_seconds", "Since the last good reading.", asyncio.get_running_loop().time() - last
@@ -99,9 +99,9 @@ class Metrics(Collector):
         }.items():
             speeds = {"left": wheels[0] / 1e3, "right": wheels[1] / 1e3} if wheels else {}
             yield _gauge(f"{name}_speed_meters_per_second", f"The {name} speed in the last tick.", wheel=speeds)
-        yield _gauge("stalled_seconds", "How long the wheels have been blocked.", tally.stalled_s)
-        yield _counter("evaluations", "Evaluations that began to drive.", outcome=tally.evaluations)
-        if result := tally.last_evaluation:
+        yield _gauge("stalled_seconds", "How long the wheels have been blocked.", counts.stalled_s)
+        yield _counter("evaluations", "Evaluations that began to drive.", outcome=counts.evaluations)
+        if result := counts.last_evaluation:
             yield _gauge("fitness", "Of the last evaluation.", function={result.function: result.fitness})
         if (battery := daemon.connection.line.model.battery) and daemon.devices.battery is not None:
             name, scale = {"V": ("volts", 1.0), "mAh": ("coulombs", 3.6)}[battery.unit]

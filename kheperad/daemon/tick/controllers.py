@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from kheperad.api import Inputs, Needs, Reading, Sensor
 from kheperad.api.errors import KheperaError
-from kheperad.daemon.workers.handle import Worker
-from kheperad.daemon.workers.jobs import Build, Job, Restart, Result, Step
+from kheperad.daemon.workers.jobs import Build, Job, Reply, Restart, Think
+from kheperad.daemon.workers.worker import Worker
 from kheperad.robots.kteam.plan import Line, Plan
 from kheperad.rpc.messages import Frame, Keyframe
 from kheperad.tasks.episode import TOP_SPEED_MM_S
@@ -33,10 +33,10 @@ class Fault(KheperaError):
 
 
 @dataclass
-class Audience:
+class Watchers:
     """Who follows the frames, which decides how much goes into them."""
 
-    watchers: int = 0
+    count: int = 0
     arrivals: int = 0
     """Of watchers, so far. Each needs a keyframe to begin with."""
     wants_telemetry: bool = False
@@ -56,9 +56,9 @@ class Pilot(ABC):
         """Readings older than this are from before its time."""
 
     @abstractmethod
-    def step(self, frame: Frame, reading: Reading, audience: Audience) -> "asyncio.Future[Result] | None": ...
+    def step(self, frame: Frame, reading: Reading, watchers: Watchers) -> "asyncio.Future[Reply] | None": ...
 
-    def answer(self, thinking: "asyncio.Future[Result]") -> Result | None:
+    def answer(self, thinking: "asyncio.Future[Reply]") -> Reply | None:
         """Called when the motors can wait no longer. None if the step is not done."""
         return thinking.result() if thinking.done() else None
 
@@ -67,7 +67,7 @@ def fault_of(name: str, cause: str, traceback: str = "") -> Fault:
     return Fault(cause if cause.startswith(f"{name}:") else f"{name}: {cause}", traceback)
 
 
-def _checked(name: str, result: Result) -> Result:
+def _checked(name: str, result: Reply) -> Reply:
     if result.error is not None:
         raise fault_of(name, result.error, result.traceback)
     return result
@@ -83,7 +83,7 @@ def _planned(name: str, line: Line, needs: Needs, also: Sequence[Sensor], period
 class Driver(Pilot):
     """A plugin's controller, in a slot of a worker."""
 
-    def __init__(self, worker: Worker, build: Build, plan: Plan, also: Sequence[Sensor], built: Result) -> None:
+    def __init__(self, worker: Worker, build: Build, plan: Plan, also: Sequence[Sensor], built: Reply) -> None:
         super().__init__(build.source.name, plan)
         self.worker, self.seed, self.warnings = worker, build.seed, built.warnings
         self.top_speed_mm_s = built.top_speed_mm_s or TOP_SPEED_MM_S
@@ -91,7 +91,7 @@ class Driver(Pilot):
         self._slot, self._also = build.slot, also
         repeated = build.source if len(build.source.data or b"") <= MOST_REPEATED_BYTES else None
         self._keyframe = Keyframe(repeated, build.seed, build.robot, plan.needs, is_reset=build.slot == "reset")
-        self._pending: asyncio.Future[Result] | None = None
+        self._pending: asyncio.Future[Reply] | None = None
         self._unanswered = self._keyframe_due = self._greeted = 0
 
     @classmethod
@@ -102,7 +102,7 @@ class Driver(Pilot):
         name = build.source.name
         result = _checked(name, await worker.submit(build, BUILD_TIMEOUT_S))
         driver = cls(worker, build, _planned(name, line, result.needs, also, period_s), also, result)
-        await driver._do(Step(build.slot, Inputs(result.needs, build.robot).blank(), telemetry=True, snapshot=True))
+        await driver._do(Think(build.slot, Inputs(result.needs, build.robot).blank(), telemetry=True, snapshot=True))
         await driver.restart(build.seed)
         return driver
 
@@ -114,23 +114,23 @@ class Driver(Pilot):
         self._pending, self.seed = None, seed
         self.ticks = self.steps = self._unanswered = self._keyframe_due = 0
 
-    def step(self, frame: Frame, reading: Reading, audience: Audience) -> "asyncio.Future[Result] | None":
+    def step(self, frame: Frame, reading: Reading, watchers: Watchers) -> "asyncio.Future[Reply] | None":
         """None while it is still busy with an earlier step. If that never ends, the worker is ended."""
         self._unanswered += 1
         if self._pending is not None:
             if not self._pending.done():
                 return None
             _checked(self.name, self._pending.result())
-        if self.steps >= self._keyframe_due or self._greeted != audience.arrivals:
-            frame.keyframe, self._greeted = replace(self._keyframe, seed=self.seed), audience.arrivals
+        if self.steps >= self._keyframe_due or self._greeted != watchers.arrivals:
+            frame.keyframe, self._greeted = replace(self._keyframe, seed=self.seed), watchers.arrivals
             self._keyframe_due = self.steps + round(KEYFRAME_S / self._keyframe.robot.period_s)
-        telemetry = audience.wants_telemetry or audience.watchers > 0
-        job = Step(self._slot, reading, telemetry, snapshot=frame.keyframe is not None)
+        telemetry = watchers.wants_telemetry or watchers.count > 0
+        job = Think(self._slot, reading, telemetry, snapshot=frame.keyframe is not None)
         self._pending = self.worker.submit(job, STEP_TIMEOUT_S)
         frame.step, self.steps = self.steps, self.steps + 1
         return self._pending
 
-    def answer(self, thinking: "asyncio.Future[Result]") -> Result | None:
+    def answer(self, thinking: "asyncio.Future[Reply]") -> Reply | None:
         """A late answer is never used."""
         if thinking.done():
             self._unanswered = 0
@@ -142,5 +142,5 @@ class Driver(Pilot):
             )
         return None
 
-    async def _do(self, job: Job) -> Result:
+    async def _do(self, job: Job) -> Reply:
         return _checked(self.name, await self.worker.submit(job, BUILD_TIMEOUT_S))

@@ -12,10 +12,10 @@ from kheperad.daemon.config import Config
 from kheperad.daemon.connection import Connection
 from kheperad.daemon.safety.contact import Contact
 from kheperad.daemon.safety.lease import Lease
-from kheperad.daemon.tick.controllers import Audience, Fault, Pilot
+from kheperad.daemon.tick.controllers import Fault, Pilot, Watchers
 from kheperad.daemon.tick.spare import SpareReads
 from kheperad.daemon.tick.ticker import Ticker
-from kheperad.daemon.workers.jobs import Result
+from kheperad.daemon.workers.jobs import Reply
 from kheperad.robots.kteam.command import Values
 from kheperad.robots.kteam.plan import Plan, Read
 from kheperad.rpc.messages import Frame, State
@@ -50,7 +50,7 @@ class Loop:
         self.ticker = ticker
         self.ticks = 0
         self.last_reading: float | None = None
-        self.audience = Audience()
+        self.watchers = Watchers()
         self.resting_needs = Needs(("proximity", "speeds"))
         self.motion_every_s: float | None = None
         """If set, speeds that the controller does not use are read only so often, and only while wheels turn."""
@@ -120,7 +120,7 @@ class Loop:
                 reply.cancel()
             self.ticker.done()
         self._record(frame, plan, sensed, thought)
-        if self.audience.watchers and not self._config.free_run:
+        if self.watchers.count and not self._config.free_run:
             self._spare.ask(self._scheduler, self._connection.line, plan, self.ticker.deadline + self._config.period_s)
         return frame
 
@@ -170,16 +170,16 @@ class Loop:
         if self._misses[what] >= MISSES or self._connection.trouble:
             raise self._connection.lost(f"no good reply from {what} in {MISSES} ticks in a row.")
 
-    def _think(self, pilot: Pilot, frame: Frame) -> "asyncio.Future[Result] | None":
+    def _think(self, pilot: Pilot, frame: Frame) -> "asyncio.Future[Reply] | None":
         if pilot.ticks == 0:
             pilot.since = self.ticker.deadline - 1e-6
         pilot.ticks += 1
         reading = self._connection.readings.reading(pilot.plan.needs, self._clock(), pilot.since)
-        thinking = pilot.step(frame, reading, self.audience) if reading else None
+        thinking = pilot.step(frame, reading, self.watchers) if reading else None
         frame.reading = reading if thinking else None
         return thinking
 
-    async def _take_answer(self, pilot: Pilot, thinking: "asyncio.Future[Result]", frame: Frame) -> None:
+    async def _take_answer(self, pilot: Pilot, thinking: "asyncio.Future[Reply]", frame: Frame) -> None:
         """If it is too late to send in this tick, the motors keep their last command."""
         if self._config.free_run:
             await thinking

@@ -12,14 +12,14 @@ from kheperad.daemon.config import Config
 from kheperad.daemon.connection import Connection
 from kheperad.daemon.tick.controllers import Driver, Fault
 from kheperad.daemon.tick.loop import Loop
-from kheperad.daemon.workers.handle import Worker
 from kheperad.daemon.workers.jobs import Build
+from kheperad.daemon.workers.worker import Worker
 from kheperad.rpc.messages import Refused
 
 log = structlog.get_logger()
 
 
-class Workshop:
+class Builder:
     def __init__(self, config: Config, loop: Loop, connection: Connection, spawn: Callable[[], Worker]) -> None:
         self._config, self._loop, self._connection, self._spawn = config, loop, connection, spawn
         self._spare: Worker | None = spawn()

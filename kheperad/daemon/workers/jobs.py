@@ -25,17 +25,17 @@ class Restart(Struct, frozen=True, tag=True, array_like=True):
     seed: int
 
 
-class Step(Struct, frozen=True, tag=True, array_like=True):
+class Think(Struct, frozen=True, tag=True, array_like=True):
     slot: str
     reading: Reading
     telemetry: bool = False
     snapshot: bool = False
 
 
-Job = Build | Restart | Step
+Job = Build | Restart | Think
 
 
-class Result(Struct, array_like=True):
+class Reply(Struct, array_like=True):
     wheels: Wheels = (0.0, 0.0)
     telemetry: dict[str, Any] = {}
     snapshot: bytes | None = None
@@ -48,6 +48,6 @@ class Result(Struct, array_like=True):
     traceback: str = ""
 
 
-def pack(message: Job | Result) -> bytes:
+def pack(message: Job | Reply) -> bytes:
     body = msgspec.msgpack.encode(message)
     return LENGTH.pack(len(body)) + body

@@ -12,7 +12,7 @@ from kheperad.api import Controller, Needs, registry
 from kheperad.api.controller import checked_wheels
 from kheperad.api.errors import KheperaError
 from kheperad.daemon.safety.guardian import name_process
-from kheperad.daemon.workers.jobs import LENGTH, Build, Job, Restart, Result, Step, pack
+from kheperad.daemon.workers.jobs import LENGTH, Build, Job, Reply, Restart, Think, pack
 from kheperad.host.processes import die_with_parent
 from kheperad.rpc.messages import TopSpeed
 
@@ -45,39 +45,39 @@ class Slots:
 
     def do(self, job: Job) -> bytes:
         try:
-            packed = pack(self._step(job) if isinstance(job, Step) else self._build(job))
+            packed = pack(self._step(job) if isinstance(job, Think) else self._build(job))
             if len(packed) > MAX_RESULT_BYTES:
                 raise KheperaError("its telemetry and snapshot are larger than 1 MiB.")
         except KheperaError as error:
-            return pack(Result(error=str(error)))
+            return pack(Reply(error=str(error)))
         except Exception as error:
-            return pack(Result(error=f"{type(error).__name__}: {error}", traceback=traceback.format_exc()))
+            return pack(Reply(error=f"{type(error).__name__}: {error}", traceback=traceback.format_exc()))
         return packed
 
-    def _build(self, job: Build | Restart) -> Result:
+    def _build(self, job: Build | Restart) -> Reply:
         build = job if isinstance(job, Build) else self._slots[job.slot][0]
         controller = registry.build(build.source, build.robot, job.seed)
         self._slots[job.slot] = build, controller
-        result = Result(needs=msgspec.convert(msgspec.to_builtins(controller.needs, enc_hook=_plain), Needs))
+        result = Reply(needs=msgspec.convert(msgspec.to_builtins(controller.needs, enc_hook=_plain), Needs))
         if job is build:
             result.warnings = registry.remarks(build.source)[:MOST_WARNINGS]
             top_speed = registry.experiment(build.source).get("trial", {}).get("top_speed_mm_s")
             result.top_speed_mm_s = msgspec.convert(top_speed, TopSpeed | None)
         return result
 
-    def _step(self, job: Step) -> Result:
+    def _step(self, job: Think) -> Reply:
         controller = self._slots[job.slot][1]
         snapshot = controller.snapshot() if job.snapshot else None
         wheels = checked_wheels(controller.step(job.reading))
         if not job.telemetry:
-            return Result(wheels, snapshot=snapshot)
+            return Reply(wheels, snapshot=snapshot)
         # The loop passes it on as JSON, so anything else has to fail here.
         telemetry = msgspec.json.encode(dict(controller.telemetry()), enc_hook=_plain)
         try:
             msgspec.json.decode(telemetry, type=_Drawn)
         except msgspec.ValidationError as error:
             raise KheperaError(f"its telemetry has a shape that viewers cannot draw: {error}") from error
-        return Result(wheels, msgspec.json.decode(telemetry), snapshot)
+        return Reply(wheels, msgspec.json.decode(telemetry), snapshot)
 
 
 def main() -> None:

@@ -11,15 +11,15 @@ from typing import Protocol
 
 import msgspec
 
-from kheperad.daemon.workers.jobs import LENGTH, Job, Result, pack
+from kheperad.daemon.workers.jobs import LENGTH, Job, Reply, pack
 
-_DECODER = msgspec.msgpack.Decoder(Result)
+_DECODER = msgspec.msgpack.Decoder(Reply)
 
 
 class Worker(Protocol):
     alive: bool
 
-    def submit(self, job: Job, timeout_s: float) -> "asyncio.Future[Result]":
+    def submit(self, job: Job, timeout_s: float) -> "asyncio.Future[Reply]":
         """Failure of any kind comes back as a result with an `error`."""
 
     def close(self) -> None: ...
@@ -33,7 +33,7 @@ class WorkerProcess(asyncio.Protocol):
     def __init__(self, on_death: Callable[[Worker, str], None]) -> None:
         self._loop = asyncio.get_running_loop()
         self._on_death = on_death
-        self._pending: deque[tuple[asyncio.Future[Result], asyncio.TimerHandle]] = deque()
+        self._pending: deque[tuple[asyncio.Future[Reply], asyncio.TimerHandle]] = deque()
         self._received = bytearray()
         self._unsent: list[bytes] = []
         self._transport: asyncio.WriteTransport | None = None
@@ -41,7 +41,7 @@ class WorkerProcess(asyncio.Protocol):
         ours, theirs = socket.socketpair()
         with theirs:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "kheperad.daemon.workers.process"],
+                [sys.executable, "-P", "-m", "kheperad.daemon.workers.main"],
                 stdin=theirs.fileno(),
                 stdout=2,
                 start_new_session=True,
@@ -49,10 +49,10 @@ class WorkerProcess(asyncio.Protocol):
             )
         self._connecting = self._loop.create_task(self._loop.create_unix_connection(lambda: self, sock=ours))
 
-    def submit(self, job: Job, timeout_s: float) -> "asyncio.Future[Result]":
-        result: asyncio.Future[Result] = self._loop.create_future()
+    def submit(self, job: Job, timeout_s: float) -> "asyncio.Future[Reply]":
+        result: asyncio.Future[Reply] = self._loop.create_future()
         if not self.alive:
-            result.set_result(Result(error="its process has ended."))
+            result.set_result(Reply(error="its process has ended."))
             return result
         if self._transport:
             self._transport.write(pack(job))
@@ -77,10 +77,10 @@ class WorkerProcess(asyncio.Protocol):
             try:
                 self._finish(_DECODER.decode(self._received[LENGTH.size : end]))
             except msgspec.DecodeError as error:
-                self._finish(Result(error=f"its answer is of the wrong type: {error}"))
+                self._finish(Reply(error=f"its answer is of the wrong type: {error}"))
             del self._received[:end]
 
-    def _finish(self, result: Result) -> None:
+    def _finish(self, result: Reply) -> None:
         future, timer = self._pending.popleft()
         timer.cancel()
         if not future.done():
@@ -100,4 +100,4 @@ class WorkerProcess(asyncio.Protocol):
             self._process.kill()
             self._loop.run_in_executor(None, self._process.wait)
             while self._pending:
-                self._finish(Result(error=cause))
+                self._finish(Reply(error=cause))
