@@ -30,10 +30,12 @@ class Episode:
     """Left and right, as measured, in mm/s."""
     touching: Numbers
     """Whether it touched a wall. Only a simulator knows."""
+    gap_mm: Numbers
+    """From its body to the nearest wall. Only a simulator knows."""
     running: Numbers
     """False after the cycle in which the task ended the episode."""
     lamps: Numbers
-    """x, y and reach in mm, as (episodes, lamps, 3). Only a simulator knows."""
+    """x, y and reach in mm, as (episodes, lamps, 3), after the last `update`. Only a simulator knows."""
 
     def __init__(
         self,
@@ -81,6 +83,12 @@ class Episode:
         return list(map(one, range(len(lengths)), lengths, self._scene.tolist()))
 
 
+def mean_reward(episodes: Episode, rewards: ArrayLike) -> NDArray[np.float64]:
+    import numpy as np
+
+    return np.where(episodes.running, rewards, 0).mean(axis=1, dtype=float)  # type: ignore[no-any-return]
+
+
 class Task:
     """For what a plain function cannot do: draw scenes, keep state, end early, or give a reward for each cycle.
 
@@ -114,9 +122,7 @@ class Task:
 
     def fitness(self, episodes: Episode) -> ArrayLike:
         """For each episode. By default the mean reward, in which the cycles after an early end count as 0."""
-        import numpy as np
-
-        return np.where(episodes.running, self.reward(episodes), 0).mean(axis=1, dtype=float)  # type: ignore[no-any-return]
+        return mean_reward(episodes, self.reward(episodes))
 
     def success(self, episodes: Episode) -> ArrayLike:
         """For each episode, whether it counts as solved."""

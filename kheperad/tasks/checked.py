@@ -2,6 +2,8 @@
 
 import contextlib
 import inspect
+import math
+import numbers
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
@@ -11,6 +13,7 @@ from numpy.typing import NDArray
 from kheperad.api import Arena, Episode, KheperaError, Needs, Robot, Task, installed, unknown
 from kheperad.api.errors import located
 from kheperad.api.inputs import PIXELS, Channel
+from kheperad.api.task import mean_reward
 from kheperad.tasks.episode import Trial
 
 Numbers = NDArray[Any]
@@ -29,6 +32,14 @@ class Unobserved(BaseException):
         self.sensor = sensor
 
 
+class TaskFailed(KheperaError):
+    """The task's own code raised, or gave an answer that cannot be used."""
+
+
+def only_simulated(name: str) -> str:
+    return f"the task needs `{name}`, which only a simulator knows, so it cannot run on a robot."
+
+
 def episodes_of(
     arrays: Callable[[str], Numbers | None],
     robot: Robot,
@@ -44,7 +55,7 @@ def episodes_of(
         if name in installed.names("sensor"):
             raise Unobserved(name)
         if name in ONLY_SIMULATED:
-            raise KheperaError(f"the task needs `{name}`, which only a simulator knows, so it cannot run on a robot.")
+            raise KheperaError(only_simulated(name))
         known = [*Episode.__annotations__, *installed.names("sensor"), *robot.task_inputs]
         raise AttributeError(f"an episode has an {unknown('array', name, known)}")
 
@@ -61,11 +72,17 @@ class CheckedTask:
         self.has_reward = task.defines("reward")
         if not (self.has_reward or task.defines("fitness")):
             raise KheperaError(f"the task {name} needs a method `fitness` or `reward`.")
+        if not isinstance(task.keeps, Mapping):
+            raise KheperaError(f'the task {name}: `keeps` must be a dict, such as {{"battery": 1.0}}.')
+        for key, value in task.keeps.items():
+            if key in (*Episode.__annotations__, *ONLY_SIMULATED, *installed.names("sensor")) or hasattr(Episode, key):
+                raise KheperaError(f"the task {name}: an episode has `{key}` already. Give it another name in `keeps`.")
+            if not isinstance(value, numbers.Real) or not math.isfinite(value):
+                raise KheperaError(f"the task {name}: `{key}` in `keeps` must begin as one finite number.")
 
     def _place(self, method: str) -> tuple[str | None, str]:
         """The file of that method, and how to name it in a message."""
-        own = method if self.task.defines(method) or method != "fitness" else "reward"
-        code = getattr(inspect.unwrap(self.task.source_of(own)), "__code__", None)
+        code = getattr(inspect.unwrap(self.task.source_of(method)), "__code__", None)
         if code is None:
             return None, f"the task {self.name}"
         return code.co_filename, f"{code.co_filename}, line {code.co_firstlineno}: `{code.co_name}`"
@@ -75,7 +92,7 @@ class CheckedTask:
             with np.errstate(all="ignore"):
                 return getattr(self.task, method)(*arguments)
         except Exception as error:
-            raise located(error, self._place(method)[0]) from error
+            raise TaskFailed(str(located(error, self._place(method)[0]))) from error
 
     def _numbers(self, method: str, answer: Any, shape: tuple[int, ...], what: str) -> Numbers:
         """A -1 in `shape` stands for any length."""
@@ -83,15 +100,18 @@ class CheckedTask:
             array = np.asarray(answer)
             if array.dtype.kind not in "biuf":
                 raise TypeError
+            # Such as a mean without an axis, which would give every episode the same score.
+            if array.ndim == 0 and (len(shape) == 1 or isinstance(answer, np.generic)):
+                raise TypeError
             if -1 in shape:
                 array = array.reshape(len(array) if len(array) == shape[0] else 0, -1)
             elif array.shape != shape:
                 array = np.broadcast_to(array if array.ndim in (0, len(shape)) else np.empty(0), shape)
         except (TypeError, ValueError):
             got = " ".join(repr(answer[0] if isinstance(answer, list) and answer else answer).split())[:60]
-            raise KheperaError(f"{self._place(method)[1]} must give {what}, not {got}.") from None
+            raise TaskFailed(f"{self._place(method)[1]} must give {what}, not {got}.") from None
         if array.dtype.kind == "f" and not np.isfinite(array).all():
-            raise KheperaError(f"{self._place(method)[1]} gave NaN or infinity, which is not a finite number.")
+            raise TaskFailed(f"{self._place(method)[1]} gave NaN or infinity, which is not a finite number.")
         return array
 
     def _for_each(self, method: str, episodes: Episode, what: str, *more: int) -> Numbers:
@@ -99,13 +119,13 @@ class CheckedTask:
 
     def scene(self, arena: Arena, random: np.random.Generator) -> Arena:
         if not isinstance(drawn := self._call("scene", arena, random), Arena):
-            raise KheperaError(f"{self._place('scene')[1]} must give an Arena.")
+            raise TaskFailed(f"{self._place('scene')[1]} must give an Arena.")
         return drawn
 
     def update(self, now: Episode) -> Mapping[str, Numbers]:
         changes = self._call("update", now)
         if not isinstance(changes, Mapping) or not {*self.task.keeps, "lamps"}.issuperset(changes):
-            raise KheperaError(f"{self._place('update')[1]} must give a dict whose keys are in `keeps`, or `lamps`.")
+            raise TaskFailed(f"{self._place('update')[1]} must give a dict whose keys are in `keeps`, or `lamps`.")
         shapes = {name: getattr(now, name).shape for name in changes}
         return {
             name: self._numbers("update", changes[name], shape, f"`{name}` the shape {shape}")
@@ -116,7 +136,11 @@ class CheckedTask:
         return self._for_each("ends", episodes, "true or false for each cycle", episodes.running.shape[1]).astype(bool)
 
     def reward(self, episodes: Episode) -> Numbers:
-        return self._for_each("reward", episodes, "a number for each cycle", episodes.running.shape[1])
+        """0 after an episode's end, whatever the task makes of those cycles."""
+        answer = self._call("reward", episodes)
+        if isinstance(answer, np.ndarray) and answer.dtype.kind == "f" and answer.shape == episodes.running.shape:
+            answer = np.where(episodes.running, answer, 0) if self.can_end else answer
+        return self._numbers("reward", answer, episodes.running.shape, "a number for each cycle of each episode")
 
     def cut_short(self, episodes: Episode) -> None:
         """Marks the cycles after each episode's end."""
@@ -126,7 +150,9 @@ class CheckedTask:
             episodes.running = np.arange(ends.shape[1]) <= last[:, None]
 
     def fitness(self, episodes: Episode) -> NDArray[np.float64]:
-        return self._for_each("fitness", episodes, "one number for each episode").astype(float)
+        if self.task.defines("fitness"):
+            return self._for_each("fitness", episodes, "one number for each episode").astype(float)
+        return mean_reward(episodes, self.reward(episodes))
 
     def success(self, episodes: Episode) -> Numbers | None:
         return self._for_each("success", episodes, "true or false for each episode") != 0 if self.has_success else None
@@ -152,6 +178,8 @@ class CheckedTask:
             return np.full((1, cycles, *_WIDTHS.get(name, ())), 0.5, np.float32) if known else None
 
         for method in methods:
+            if method in ("reward", "success") and not self.task.defines(method):
+                continue
             cycles = 1 if method == "update" else length
             episodes = episodes_of(lambda name: made_up(name, cycles), robot, trial, [arena], np.zeros(1, np.intp))  # noqa: B023
             with contextlib.suppress(KheperaError):  # made-up values may well puzzle it
