@@ -1,0 +1,17 @@
+"""Networks with real weights: a multilayer perceptron and a continuous-time recurrent one. See docs/neural.md."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from kheperad.api import Encoding, Plugin, Robot, convert
+from kheperad_neural import ctrnn, mlp
+
+
+class MlpPlugin(Plugin):
+    def encoding(self, parameters: Mapping[str, Any], robot: Robot) -> Encoding:
+        return mlp.Mlp(convert(parameters, mlp.Parameters, "[controller]"), robot)
+
+
+class CtrnnPlugin(Plugin):
+    def encoding(self, parameters: Mapping[str, Any], robot: Robot) -> Encoding:
+        return ctrnn.Ctrnn(convert(parameters, ctrnn.Parameters, "[controller]"), robot)
