@@ -6,9 +6,9 @@ import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from kheperad.api import Needs, Source
+from kheperad.api import Source
 from kheperad.api.errors import KheperaError
-from kheperad.daemon.commands import Daemon
+from kheperad.daemon.commands import Alone, Daemon
 from kheperad.daemon.config import Config
 from kheperad.daemon.host import first_of, hosted, signalled
 from kheperad.daemon.observe.logs import logging_to_stderr
@@ -21,8 +21,6 @@ __all__ = ["Config", "Frame", "run"]
 
 CONNECT_S = 2.5
 """A killed program's guardian may hold the port for 2 s."""
-MOTION_EVERY_S = 0.25
-"""Enough to notice a stall, and under 2% of the line's time."""
 STOPS_EVERY_S = 0.05
 
 
@@ -48,10 +46,7 @@ def run(
     calibration = next(filter(None, (store.calibration() for store in stores)), None)
 
     async def drive(daemon: Daemon) -> None:
-        daemon.loop.resting_needs = Needs(motors=False)  # the robot is asked only what the controller uses
-        daemon.loop.motion_every_s = MOTION_EVERY_S
         await _connected(daemon)
-        daemon.connection.readings.calibration = calibration
         warned = False
 
         def observe(frame: Frame) -> None:
@@ -62,18 +57,19 @@ def run(
             if frame.reading is not None:
                 on_step(frame)
 
-        daemon.loop.watchers.wants_telemetry = telemetry
+        if telemetry:
+            daemon.loop.watchers.want_telemetry()
         daemon.observers.append(observe)
         _refuse_if_stopped(state_dirs, since)
         await first_of(_until_stopped(state_dirs, since), start(daemon))
 
     async def start(daemon: Daemon) -> None:
         await daemon.load(Load(source, start=True, seed=seed, steps=steps))
-        await daemon.finished()
+        await daemon.running.finished()
 
     async def main() -> int | None:
         ended = signalled()
-        async with hosted(config) as daemon:
+        async with hosted(config, alone=Alone(calibration)) as daemon:
             outcome: int | None = await first_of(ended, daemon.states.crashed, drive(daemon))
             return outcome
 

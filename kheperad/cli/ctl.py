@@ -14,7 +14,7 @@ from kheperad.cli import latching
 from kheperad.client.blocking import Client
 from kheperad.host import clock, command_line, paths
 from kheperad.rpc.messages import Refused, Status
-from kheperad.tasks.episode import FITNESS
+from kheperad.tasks.episode import DEFAULT_TRIAL, FITNESS
 
 
 def describe(status: Status) -> str:
@@ -101,7 +101,9 @@ def load(client: Client, args: argparse.Namespace) -> Status:
 def evaluate(args: argparse.Namespace) -> None:
     source = command_line.source_of(args)
     with Client(args.socket, clock.STARTED) as client:
-        result = client.evaluate(source, args.epochs, args.seconds, args.fitness, args.seed, args.top_speed, args.trace)
+        result = client.evaluate(
+            source, args.epochs, args.seconds, args.fitness, args.seed, args.top_speed, args.trace, reset=args.reset
+        )
     lines = [
         f"epoch {number}: {epoch.fitness:.4f} over {epoch.cycles} cycles "
         f"({epoch.missing} missing, {epoch.implausible} impossible, {epoch.repeats} repeats)"
@@ -239,12 +241,18 @@ def main() -> None:
 
     scoring = command("evaluate", evaluate, "score a controller from measured wheel speeds")
     command_line.add_source_arguments(scoring)
-    scoring.add_argument("--epochs", type=command_line.positive(int), default=2)
-    scoring.add_argument("--seconds", type=command_line.positive(float), default=30.0, help="of each epoch")
-    scoring.add_argument("--fitness", choices=FITNESS, default="explicit")
+    scoring.add_argument("--epochs", type=command_line.positive(int), default=DEFAULT_TRIAL.epochs)
     scoring.add_argument(
-        "--top-speed", type=command_line.positive(float), metavar="MM_S", help="default: the genome's, or 80"
+        "--seconds", type=command_line.positive(float), default=DEFAULT_TRIAL.seconds, help="of each epoch"
     )
+    scoring.add_argument("--fitness", choices=FITNESS, default=DEFAULT_TRIAL.fitness)
+    scoring.add_argument(
+        "--top-speed",
+        type=command_line.positive(float),
+        metavar="MM_S",
+        help=f"default: the genome's, or {DEFAULT_TRIAL.top_speed_mm_s:g}",
+    )
+    scoring.add_argument("--reset", metavar="PLUGIN", help="drives before each epoch, or none; default: the daemon's")
     scoring.add_argument("--trace", action="store_true", help="with --json: add each cycle's readings and command")
     add_seed(scoring)
 

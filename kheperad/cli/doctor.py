@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from kheperad.api import Needs
 from kheperad.api.errors import KheperaError
+from kheperad.api.robot import PERIOD_S
 from kheperad.host import eventloop, paths
 from kheperad.host.processes import CPU_LATENCY, take_realtime
 from kheperad.link.holders import claim
@@ -22,7 +23,6 @@ from kheperad.robots.kteam.models import KHEPERA
 from kheperad.robots.kteam.plan import Line
 from kheperad.robots.kteam.scheduler import Scheduler
 
-PERIOD_S = 0.1
 SLOW_TURNAROUND_S = 0.005
 GUARDIAN_PRIORITY = 51
 _SPEEDS = command("E", None)

@@ -6,10 +6,12 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
+from kheperad.api.robot import PERIOD_S
 from kheperad.api.settings import convert, read_toml
 from kheperad.robots.kteam.cameras import Turret
 from kheperad.robots.kteam.models import model_named
 from kheperad.robots.kteam.plan import Line
+from kheperad.tasks.episode import DEFAULT_TRIAL
 
 DEFAULT_METRICS = "127.0.0.1:9747"
 MAX_SPEED_MM_S = 250.0
@@ -23,13 +25,13 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True):
     socket: str | None = None
     metrics: str | None = None
     state_dir: str | None = None
-    period_s: Annotated[float, Meta(ge=0.0001, le=10)] = 0.1
+    period_s: Annotated[float, Meta(ge=0.0001, le=10)] = PERIOD_S
     free_run: bool = False
     max_speed_mm_s: Annotated[float, Meta(gt=0)] = MAX_SPEED_MM_S
     stall_s: Annotated[float, Meta(ge=0)] = 10.0
     reply_slack_s: Annotated[float, Meta(gt=0, le=2)] | None = None
     realtime_priority: Annotated[int, Meta(ge=0, le=98)] = 50
-    reset: str = "braitenberg"
+    reset: str = DEFAULT_TRIAL.reset
     battery_low: Annotated[float, Meta(ge=0)] | None = None
     recordings_mb: Annotated[float, Meta(ge=0)] = 100.0
 

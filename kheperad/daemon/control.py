@@ -75,7 +75,7 @@ class Session:
             for task in self.requests:
                 task.cancel()
             if self.watching:
-                self._daemon.loop.watchers.count -= 1
+                self._daemon.loop.watchers.leave()
             self.writer.close()
 
     async def _lines(self) -> AsyncIterator[bytes]:
@@ -152,10 +152,8 @@ class Session:
             evaluation.cancel()
 
     async def _watch(self) -> Status:
-        if not self.watching:
-            self.watching = True
-            self._daemon.loop.watchers.count += 1
-        self._daemon.loop.watchers.arrivals += 1
+        self._daemon.loop.watchers.join(is_new=not self.watching)
+        self.watching = True
         return await self._daemon.status()
 
     @property
@@ -202,7 +200,7 @@ class ControlServer:
         for session in self._sessions:
             if session.watching and not session.writer.is_closing():
                 if session.backlog > MAX_BACKLOG_BYTES + share * session.recording:
-                    self.daemon.counts.dropped["frames"] += 1
+                    self.daemon.counts.drop("frames")
                 else:
                     session.writer.write(message)
 

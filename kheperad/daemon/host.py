@@ -13,7 +13,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from kheperad.api.errors import KheperaError
-from kheperad.daemon.commands import Daemon, Host
+from kheperad.daemon.commands import Alone, Daemon, Host
 from kheperad.daemon.config import Config
 from kheperad.daemon.safety.lease import GuardProcess
 from kheperad.daemon.safety.sleep import stopping_for_sleep
@@ -32,7 +32,9 @@ UNCONFIRMED = (
 
 
 @contextlib.asynccontextmanager
-async def hosted(config: Config, state_dir: Path | None = None, lockstep_only: bool = False) -> AsyncIterator[Daemon]:
+async def hosted(
+    config: Config, state_dir: Path | None = None, lockstep_only: bool = False, alone: Alone | None = None
+) -> AsyncIterator[Daemon]:
     """Ends with an error if the robot may still be moving."""
     line, name = config.line(), config.port or os.environ.get("KHEPERA_PORT")
     async with contextlib.AsyncExitStack() as stack:
@@ -48,10 +50,10 @@ async def hosted(config: Config, state_dir: Path | None = None, lockstep_only: b
             port.claim()
         guard = functools.partial(GuardProcess, config.realtime_priority)
         keep_awake = stack.enter_context(sleep_switch()) if config.realtime_priority else None
-        host = Host(port, WorkerProcess, guard, spin_until, keep_awake, state_dir, lockstep_only)
+        host = Host(port, WorkerProcess, guard, spin_until, keep_awake, state_dir, lockstep_only, alone)
         daemon, cause = Daemon(replace(config, port=name), host), ""
         try:
-            await stack.enter_async_context(stopping_for_sleep(daemon))
+            await stack.enter_async_context(stopping_for_sleep(daemon.sleep))
             daemon.realtime = config.realtime_priority > 0 and take_realtime(config.realtime_priority)
             gc.freeze()  # a full collection of all that is imported takes 10 ms
             yield daemon

@@ -15,12 +15,12 @@ from kheperad.daemon.commands import Daemon
 from kheperad.daemon.config import DEFAULT_METRICS, Config, load_config
 from kheperad.daemon.connection import NOT_IN_LOCKSTEP
 from kheperad.daemon.host import SIGNALS, first_of, hosted, signalled
-from kheperad.daemon.notify import Notifier
 from kheperad.daemon.observe.blackbox import Blackbox
 from kheperad.daemon.observe.logs import logging_to_stderr
 from kheperad.daemon.observe.metrics import Metrics
 from kheperad.daemon.safety.stop_motors import stop_motors
 from kheperad.host import command_line, eventloop, paths
+from kheperad.host.notify import Notifier
 from kheperad.link.holders import claim
 from kheperad.robots.kteam.models import MODELS
 

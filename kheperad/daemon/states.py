@@ -1,4 +1,4 @@
-"""The state that the daemon is in, and the one activity that goes with it.
+"""Follows the tables in `transitions`, and runs the one activity that goes with each state.
 
 Leaving a state cancels its activity, and every state in which motors may not turn begins with a stop.
 """
@@ -11,9 +11,9 @@ import structlog
 
 from kheperad.api.errors import KheperaError
 from kheperad.daemon.connection import Connection
-from kheperad.daemon.observe.counts import Counts
-from kheperad.daemon.tick.controllers import Fault
+from kheperad.daemon.faults import Fault
 from kheperad.daemon.tick.loop import Loop
+from kheperad.daemon.transitions import NEXT, SHOWN_AS, WITHOUT_ROBOT, Command, Event, Phase, refusal
 from kheperad.robots.kteam.scheduler import LinkLost
 from kheperad.rpc.messages import Refused, State
 
@@ -28,15 +28,17 @@ log = structlog.get_logger()
 
 class States:
     def __init__(
-        self, loop: Loop, connection: Connection, counts: Counts, estopped: bool, changed: Callable[[], None]
+        self,
+        loop: Loop,
+        connection: Connection,
+        estopped: bool,
+        on_change: Callable[[], None],
+        on_fault: Callable[[str], None],
     ) -> None:
-        self._counts = counts
-        self._loop, self._connection, self._changed = loop, connection, changed
-        self._state = State.DISCONNECTED
+        self._loop, self._connection, self._changed, self._on_fault = loop, connection, on_change, on_fault
+        self._phase = Phase.ESTOPPED_DISCONNECTED if estopped else Phase.DISCONNECTED
         self._outcome: asyncio.Future[Any] | None = None
-        self.estopped = estopped
-        self.standing_fault: str | None = None
-        """Its reason. It outlasts a lost link."""
+        self._fault_reason = self._doing = ""
         self.reason = "emergency stop, kept from before the restart." if estopped else "connecting."
         self.settled = asyncio.Event()
         """Set once the robot has confirmed this state's stop, or an attempt to reach it has failed."""
@@ -45,50 +47,70 @@ class States:
 
     @property
     def state(self) -> State:
-        return State.ESTOPPED if self.estopped else self._state
+        return SHOWN_AS[self._phase]
 
     @property
     def connected(self) -> bool:
-        return self._state is not State.DISCONNECTED
+        return self._phase not in WITHOUT_ROBOT
 
-    def refuse_if_estopped(self) -> None:
-        if self.estopped:
-            raise Refused("estopped", "the emergency stop is on. `kheperactl clear` lifts it.")
+    @property
+    def estopped(self) -> bool:
+        return self.state is State.ESTOPPED
 
-    def move(self, state: State, activity: Activity) -> "asyncio.Future[Any]":
+    def refusal(self, command: Command) -> Refused | None:
+        return refusal(self.state, command, self.reason, self._doing)
+
+    def check(self, command: Command) -> None:
+        if error := self.refusal(command):
+            raise error
+
+    def move(self, event: Event, activity: Activity, doing: str = "") -> "asyncio.Future[Any]":
         """Let the motors turn. The future holds what the activity returns, or why it was cut short."""
-        assert state.moves and self.connected and not self.estopped
-        self.standing_fault, self._loop.cap_notice = None, ""
-        self._enter(state, "", activity)
+        phase, self._doing = NEXT[self._phase][event], doing
+        self._loop.begin()
+        self._enter(phase, "", activity)
         self._outcome = asyncio.get_running_loop().create_future()
         self._outcome.add_done_callback(lambda outcome: outcome.cancelled() or outcome.exception())
         return self._outcome
 
-    def halt(self, state: State, reason: str) -> None:
-        """Stop the motors. While the robot is out of reach, the attempts to connect are sending stops."""
-        self.standing_fault = reason if state is State.FAULT else None
-        if self.connected:
-            self._enter(state, reason, self._rest)
-        else:
+    def handle(self, event: Event, reason: str = "") -> bool:
+        """For every event that leads to a robot at rest. False if this state ignores it."""
+        if (phase := NEXT[self._phase].get(event)) is None:
+            return False
+        if phase not in WITHOUT_ROBOT:
+            self._enter(phase, self._fault_reason if phase is Phase.FAULT else reason, self._rest)
+        elif self.connected:
+            self._enter(phase, reason, self._connect)
+        else:  # the attempts to connect go on, and they are sending stops
+            self._phase = phase
             self._changed()
+        return True
 
-    def fault(self, error: Fault) -> None:
-        self._counts.faults[error.cause] += 1
+    def fault(self, error: Fault) -> bool:
+        """False if the robot is not driving, since then nothing can fail."""
+        if Event.FAIL not in NEXT[self._phase]:
+            return False
+        self._fault_reason = str(error)
+        self._on_fault(error.cause)
         if error.traceback:
             log.error("controller failed", traceback=error.traceback)
-        self.halt(State.FAULT, str(error))
+        return self.handle(Event.FAIL)
+
+    def remark(self, text: str) -> None:
+        """Shown as the reason, if the state has none."""
+        self.reason = self.reason or text
 
     def end(self) -> None:
         self._interrupt(Refused("disconnected" if self.crashed.done() else "stopped", "the daemon is shutting down."))
-        self._state = State.DISCONNECTED
+        self._phase = NEXT[self._phase].get(Event.LOSE_LINK, self._phase)
 
     def _interrupt(self, error: Refused) -> None:
         self._task.cancel()
         if self._outcome and not self._outcome.done():
             self._outcome.set_exception(error)
 
-    def _enter(self, state: State, reason: str, activity: Activity) -> None:
-        self._state, self.reason = state, reason
+    def _enter(self, phase: Phase, reason: str, activity: Activity) -> None:
+        self._phase, self.reason = phase, reason
         self._interrupt(Refused(INTERRUPTED_BY.get(self.state, self.state.value), reason))
         self.settled.clear()
         self._task = asyncio.create_task(self._supervise(activity))
@@ -98,22 +120,27 @@ class States:
     async def _supervise(self, activity: Activity) -> None:
         try:
             result = await activity()
-        except LinkLost as error:
-            self._enter(State.DISCONNECTED, str(error), self._connect)
-        except Fault as error:
-            self.fault(error)
-        except Refused as error:
-            self._interrupt(error)
-            self.halt(State.IDLE, str(error))
         except Exception as error:
-            self.crashed.set_exception(error)
+            if not self._survives(error):
+                self.crashed.set_exception(error)
+            return
+        if self._outcome and not self._outcome.done():
+            self._outcome.set_result(result)
+        if self.connected:
+            self.handle(Event.FINISH)
         else:
-            if self._outcome and not self._outcome.done():
-                self._outcome.set_result(result)
-            if self.standing_fault is not None:
-                self._enter(State.FAULT, self.standing_fault, self._rest)
-            else:
-                self._enter(State.IDLE, "" if self.connected else f"connected after: {self.reason}", self._rest)
+            self.handle(Event.CONNECT, f"connected after: {self.reason}")
+
+    def _survives(self, error: Exception) -> bool:
+        """Whether the table has a state to go to when the activity ends with this."""
+        if isinstance(error, LinkLost):
+            return self.handle(Event.LOSE_LINK, str(error))
+        if isinstance(error, Fault):
+            return self.fault(error)
+        if isinstance(error, Refused):
+            self._interrupt(error)
+            return self.handle(Event.FINISH, str(error))
+        return False
 
     async def _connect(self) -> None:
         self._loop.ticker.pause()

@@ -9,7 +9,7 @@ from kheperad.api import Needs, Reading, Robot, Sensor, Source, Wheels
 from kheperad.api.errors import KheperaError
 from kheperad.robots.calibration import Calibration
 from kheperad.robots.kteam.gripper import ARM_DOWN, ARM_UP
-from kheperad.tasks.episode import TOP_SPEED_MM_S, FitnessName
+from kheperad.tasks.episode import DEFAULT_TRIAL, TOP_SPEED_MM_S, FitnessName
 
 MAX_MESSAGE_BYTES = 12 * 2**20
 MAX_TRACED_CYCLES = 6000
@@ -126,12 +126,12 @@ class Release(Request, frozen=True):
 
 class Evaluate(Request, frozen=True):
     source: Source
-    epochs: Annotated[int, Meta(ge=1, le=1000)] = 2
-    seconds: Annotated[float, Meta(gt=0, le=86400)] = 30.0
-    fitness: FitnessName = "explicit"
+    epochs: Annotated[int, Meta(ge=1, le=1000)] = DEFAULT_TRIAL.epochs
+    seconds: Annotated[float, Meta(gt=0, le=86400)] = DEFAULT_TRIAL.seconds
+    fitness: FitnessName = DEFAULT_TRIAL.fitness
     seed: Seed | None = None
     top_speed_mm_s: TopSpeed | None = None
-    """By default that of the experiment in the controller's file, or else 80."""
+    """By default that of the experiment in the controller's file, or else a trial's."""
     trace: bool = False
     """Return each scored cycle's readings and command."""
     operator_mark: str | None = None
@@ -139,7 +139,7 @@ class Evaluate(Request, frozen=True):
     give_up_below: float | None = None
     """End an epoch after 3 s whose fitness is below this, and reckon that the rest would be the same."""
     reset: str | None = None
-    """The plugin that drives before each epoch. By default the one in the daemon's config."""
+    """The plugin that drives before each epoch, or `none`. By default the one in the daemon's config."""
 
 
 class Watch(Request, frozen=True):
@@ -259,7 +259,7 @@ class Cycle(Struct, frozen=True):
     """Measured after the command took effect. None if the cycle was left out."""
 
 
-class Epoch(Struct, frozen=True):
+class ScoredEpoch(Struct, frozen=True):
     fitness: float
     cycles: int
     """Those that were scored."""
@@ -274,7 +274,7 @@ class Epoch(Struct, frozen=True):
 
 class Evaluation(Struct, frozen=True):
     fitness: float
-    epochs: list[Epoch]
+    epochs: list[ScoredEpoch]
     function: FitnessName
     controller: str
     seed: int

@@ -5,12 +5,14 @@ The paper's fitness is that of one cycle. The daemon calls those functions and t
 infrared reading, 0..1; the paper's two functions ignore it.
 """
 
+from collections import deque
 from collections.abc import Callable
+from statistics import fmean
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
-from kheperad.api import Source
+from kheperad.api import Source, Wheels
 from kheperad.api.robot import PERIOD_S
 
 Fitness = Callable[[float, float, float], float]
@@ -38,6 +40,8 @@ SATURATED = 0.95
 
 MOST_LOST = 0.05
 """Of an epoch's cycles. With more lost readings it has no fitness."""
+
+COMMANDS_REMEMBERED = 5
 
 GIVE_UP_S = 3.0
 """An epoch that may be given up is judged after each stretch this long, by that stretch alone."""
@@ -75,6 +79,9 @@ class Trial(Struct, frozen=True, forbid_unknown_fields=True):
         return self.cycles(GIVE_UP_S)
 
 
+DEFAULT_TRIAL = Trial()
+
+
 def reset_is_done(cycle: Any, nearest: Any, shortest: int, longest: int) -> Any:
     """After that cycle, counted from 1, and its highest infrared reading. For numbers and for lanes."""
     return (cycle >= longest) | ((cycle >= shortest) & (nearest < SATURATED))
@@ -87,3 +94,66 @@ def extrapolated(mean: Any, cycles_run: int, lately: Any, cycles: int) -> Any:
 
 def normalised(speed_mm_s: float, top_speed_mm_s: float) -> float:
     return min(1.0, max(-1.0, speed_mm_s / top_speed_mm_s))
+
+
+def too_many_lost(lost: int, cycles: int) -> bool:
+    return lost > MOST_LOST * cycles
+
+
+class SpeedCheck:
+    """A robot's line has no checksum, so a damaged digit can pass for a speed."""
+
+    def __init__(self, top_speed_mm_s: float) -> None:
+        self.top_speed_mm_s = top_speed_mm_s
+        self._commands: deque[Wheels] = deque(maxlen=COMMANDS_REMEMBERED)
+
+    def credible(self, speeds_mm_s: Wheels | None) -> bool:
+        """Whether each wheel is within half the top speed of the span of zero and its recent commands."""
+        margin = self.top_speed_mm_s / 2
+        spans = zip((0.0, 0.0), *self._commands, strict=True)
+        return speeds_mm_s is not None and all(
+            min(span) - margin <= speed <= max(span) + margin for speed, span in zip(speeds_mm_s, spans, strict=True)
+        )
+
+    def remember(self, command_mm_s: Wheels | None) -> None:
+        self._commands.append(command_mm_s or (0.0, 0.0))
+
+
+class EpochScore:
+    """The paper's fitness of one epoch on a robot, a cycle at a time. Lost cycles are left out of the mean."""
+
+    def __init__(self, trial: Trial, give_up_below: float | None = None) -> None:
+        self._trial, self._bar, self._length = trial, give_up_below, trial.cycles(trial.seconds)
+        self._total, self._stretch = 0.0, list[float]()
+        self.cycles = self.scored = 0
+        self.given_up = False
+
+    @property
+    def cycles_left(self) -> int:
+        return 0 if self.given_up else self._length - self.cycles
+
+    def add(self, speeds_mm_s: Wheels | None) -> None:
+        """The speeds that were measured after one cycle, or None if it was lost."""
+        self.cycles += 1
+        if speeds_mm_s is not None:
+            left, right = (normalised(speed, self._trial.top_speed_mm_s) for speed in speeds_mm_s)
+            self._stretch.append(FITNESS[self._trial.fitness](left, right, 0.0))
+            self._total, self.scored = self._total + self._stretch[-1], self.scored + 1
+        if self.cycles % self._trial.give_up_cycles == 0 and self.cycles_left:
+            self.given_up = self._bar is not None and bool(self._stretch) and fmean(self._stretch) < self._bar
+            if not self.given_up:
+                self._stretch.clear()
+
+    @property
+    def fitness(self) -> float:
+        mean = self._total / max(self.scored, 1)
+        return float(extrapolated(mean, self.cycles, fmean(self._stretch), self._length)) if self.given_up else mean
+
+    @property
+    def weight(self) -> int:
+        """In the mean over epochs. One that was given up stands for a whole one."""
+        return self._length if self.given_up else self.scored
+
+    @property
+    def is_sound(self) -> bool:
+        return not too_many_lost(self.cycles - self.scored, self.cycles)

@@ -16,6 +16,7 @@ import msgspec
 
 from kheperad.api import Arena, Physics
 from kheperad.api.errors import KheperaError, unknown
+from kheperad.api.robot import PERIOD_S
 from kheperad.api.settings import assignments, convert, merged, read_toml, refuse_unknown_keys
 from kheperad.host import command_line, eventloop
 from kheperad.host.processes import take_realtime
@@ -27,7 +28,7 @@ from kheperad.robots.kteam.models import KHEPERA, MODELS, model_named
 from kheperad.robots.kteam.plan import Line
 from kheperad.virtual.faults import KINDS, Exchange
 from kheperad.virtual.terminal import Terminal
-from kheperad.virtual.wire import CYCLE_S, Wire
+from kheperad.virtual.wire import Wire
 
 ARENAS = {"stripes": {}, "white": {"stripes": False}}
 USED_TABLES = ("arena", "physics")
@@ -190,7 +191,7 @@ async def serve(args: argparse.Namespace) -> None:
         command_line.show(args, {"device": robot.terminal.device, "link": str(place)}, text)
         while not ended.is_set():
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(ended.wait(), 5 * CYCLE_S)
+                await asyncio.wait_for(ended.wait(), 5 * PERIOD_S)
             robot.wire.catch_up()
 
 

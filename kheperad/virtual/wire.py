@@ -4,13 +4,13 @@ import asyncio
 from collections import deque
 from collections.abc import Callable
 
+from kheperad.api.robot import PERIOD_S
 from kheperad.robots.kteam.firmware import Board
 from kheperad.robots.kteam.framing import MAX_LINE_BYTES
 from kheperad.virtual.faults import Exchange, Faults
 
 MOST_WAITING = 256
 """Requests beyond this are lost, as when a real robot's buffer overflows."""
-CYCLE_S = 0.1
 BABBLE_S = 0.01
 
 
@@ -99,7 +99,7 @@ class Wire:
         self.on_executed(exchange)
         done_s = board.time_s + len(exchange.reply) * self._byte_s
         if exchange.request.startswith(b"D,"):
-            done_s = self._cycle_start_s = max(done_s, self._cycle_start_s + CYCLE_S)
+            done_s = self._cycle_start_s = max(done_s, self._cycle_start_s + PERIOD_S)
         self._write(self._held_back + (b"" if exchange.late_s else exchange.reply))
         self._held_back = exchange.reply if exchange.late_s else b""
         board.advance_to(done_s)

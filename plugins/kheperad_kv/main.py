@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from kheperad.api import KheperaError, Source, convert
+from kheperad.api.robot import PERIOD_S
 from kheperad.api.settings import read_bytes
 from kheperad.host import clock, command_line
 from kheperad_kv import KvPlugin, check, draw, parse
@@ -37,7 +38,7 @@ def run(args: argparse.Namespace) -> int:
         "baud": args.baud,
         "model": args.model,
         "camera": "auto" if net.sees else "none",
-        "period_s": args.period or 0.1,
+        "period_s": args.period or PERIOD_S,
         "free_run": args.period is None,
         "max_speed_mm_s": args.max_speed,
         "reply_slack_s": args.reply_slack,

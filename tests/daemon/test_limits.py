@@ -120,3 +120,14 @@ def test_gymnasium_refuses_a_cap_a_bad_cable_and_a_wall(rig):
     daemon.client().clear()
     assert refusal(episode, [0, 0], "forge n,1").kind == "noisy"
     env.close()
+
+
+@pytest.mark.parametrize(("config", "asked"), [({}, "none"), ({"reset": "none"}, None)])
+def test_an_evaluation_can_go_without_a_reset(config, asked):
+    async def test():
+        bench = Bench(0, **config)
+        await bench.reaches(State.IDLE)
+        result = await bench.daemon.evaluate(Evaluate(driving(80, 80), 2, 1, reset=asked))
+        assert [epoch.reset_cycles for epoch in result.epochs] == [0, 0] and result.robot_s == pytest.approx(2.2)
+
+    run(test())

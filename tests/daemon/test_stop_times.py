@@ -83,7 +83,7 @@ async def kill(bench):
 
 
 async def suspend(bench):
-    await sleep.Sleep(bench.daemon).prepare()
+    await bench.daemon.sleep.prepare()
     assert bench.stopped_at
 
 
@@ -283,7 +283,7 @@ def test_a_loop_that_lives_but_ticks_no_more_loses_its_lease():
 
 def test_nothing_moves_between_the_notice_of_sleep_and_waking():
     async def test(bench):
-        await (host := sleep.Sleep(bench.daemon)).prepare()
+        await (host := bench.daemon.sleep).prepare()
         stopped_at = bench.stopped_at
         with contextlib.suppress(Refused):
             await bench.daemon.start(Start())
@@ -301,7 +301,6 @@ def test_nothing_moves_between_the_notice_of_sleep_and_waking():
 def test_a_sleep_that_nobody_announced_stops_the_robot_at_the_first_tick_after_it(monkeypatch):
     async def strike(bench):
         monkeypatch.setattr(sleep, "slept_s", lambda: 0)
-        sleep.Sleep(bench.daemon)
         monkeypatch.setattr(sleep, "slept_s", lambda: 1)
 
     assert worst_ms(strike, then=State.FAULT) == 100

@@ -1,1 +1,1 @@
-"""What clients have the robot do, besides running a controller."""
+"""What clients have the robot do, one job a file."""

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 
+from kheperad.daemon import transitions
 from kheperad.daemon.connection import Connection
 from kheperad.daemon.states import States
 from kheperad.daemon.store import Store
@@ -59,7 +60,7 @@ class Devices:
         moves = [] if request.arm is None else [gripper.move_arm(request.arm)]
         moves += [] if request.jaws is None else [gripper.move_jaws(request.jaws == "close")]
         if moves:
-            self._states.refuse_if_estopped()
+            self._states.check(transitions.Command.GRIPPER)
         for move in moves:
             await self._ask(move, may_write=lambda: not self._states.estopped)
         reads = gripper.ARM, gripper.BARRIER, gripper.JAWS, gripper.RESISTIVITY
@@ -84,9 +85,12 @@ class Devices:
         threshold = battery.low if self._threshold is None else self._threshold
         self.battery_is_low = self.battery < threshold * (RECOVERY if self.battery_is_low else 1)
 
+    def check_battery(self) -> None:
+        if self.battery_is_low:
+            raise Refused("battery", "the battery is low. Charge it.")
+
     async def calibrate(self, request: Calibrate) -> None:
-        if self._states.state.moves:
-            raise Refused("busy", "the calibration cannot change while the robot drives.")
+        self._states.check(transitions.Command.CALIBRATE)
         check_fit(request.calibration, self._connection.line.model)
         self._connection.readings.calibration = request.calibration
         try:

@@ -8,16 +8,17 @@ from typing import Any
 from msgspec.structs import replace
 
 from kheperad.api import Reading, Wheels
-from kheperad.daemon.activities.evaluation import SpeedCheck
 from kheperad.daemon.config import Config
 from kheperad.daemon.connection import Connection
 from kheperad.daemon.safety.stall import StallClock
 from kheperad.daemon.states import States
 from kheperad.daemon.tick.controllers import Pilot, Watchers
 from kheperad.daemon.tick.loop import Loop
+from kheperad.daemon.transitions import Event
 from kheperad.daemon.workers.jobs import Reply
 from kheperad.robots.kteam.plan import Plan
-from kheperad.rpc.messages import Frame, Observation, Refused, State, Step
+from kheperad.rpc.messages import Frame, Observation, Refused, Step
+from kheperad.tasks.episode import SpeedCheck
 
 STEPPING_CLIENT = "a stepping client"
 
@@ -54,7 +55,7 @@ class Stepper(Pilot):
     def step(self, frame: Frame, reading: Reading, watchers: Watchers) -> "asyncio.Future[Reply]":
         loop = asyncio.get_running_loop()
         if self._sent and self._observation and not self._observation.done():
-            speeds = frame.speeds_mm_s if self._check.credible(frame) else None
+            speeds = frame.speeds_mm_s if self._check.credible(frame.speeds_mm_s) else None
             self._observation.set_result(
                 Observation(frame.tick, reading, speeds, frame.sensors, self._capped, self._missing)
             )
@@ -70,7 +71,7 @@ class Stepper(Pilot):
             while True:
                 await self._loop.wake(moving=True)
                 frame = await self._loop.tick(self)
-                self._check.remember(frame)
+                self._check.remember(frame.command_mm_s)
                 self._sent |= frame.answer is not None
                 self._capped |= frame.capped
                 self._missing += frame.unread
@@ -105,7 +106,9 @@ class Steps:
         stepper = Stepper(self._loop, request, self._plan(request), expire)
         self._lease = (
             stepper,
-            self._states.move(State.EVALUATING, lambda: stepper.run(self._stall, self._config.stall_s)),
+            self._states.move(
+                Event.EVALUATE, lambda: stepper.run(self._stall, self._config.stall_s), f"with {STEPPING_CLIENT}"
+            ),
         )
 
     async def step(self, request: Step) -> Observation:
@@ -128,5 +131,5 @@ class Steps:
 
     def end(self, holder: str, reason: str) -> bool:
         if leased := self.leased_to(holder):
-            self._states.halt(State.IDLE, reason)
+            self._states.handle(Event.RELEASE, reason)
         return leased

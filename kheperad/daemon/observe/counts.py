@@ -3,8 +3,8 @@
 from collections import Counter, deque
 from collections.abc import Iterable
 
+from kheperad.daemon.faults import FAULT_CAUSES
 from kheperad.daemon.safety.stall import StallClock
-from kheperad.daemon.tick.controllers import FAULT_CAUSES
 from kheperad.robots.kteam.scheduler import ERROR_KINDS
 from kheperad.rpc.messages import Evaluation, Frame, Timing
 
@@ -18,7 +18,7 @@ def _quantiles_ms(seconds: Iterable[float], *quantiles: float) -> list[float]:
 
 class Counts:
     def __init__(self, period_s: float) -> None:
-        self.stall = StallClock(period_s)
+        self._stall = StallClock(period_s)
         self.stalled_s = 0.0
         self.faults = Counter(dict.fromkeys(FAULT_CAUSES, 0))
         self.last_frame: Frame | None = None
@@ -33,16 +33,23 @@ class Counts:
         self.link_errors[kind] += 1
 
     def frame(self, frame: Frame) -> None:
-        self.last_frame, self.stalled_s = frame, self.stall.stalled_s(frame)
+        self.last_frame, self.stalled_s = frame, self._stall.stalled_s(frame)
         self._lateness_s.append(frame.lateness_s)
         if frame.sense_to_act_s is not None:
             self._sense_to_act_s.append(frame.sense_to_act_s)
         if frame.reading is not None and frame.answer is None:
             self.dropped["answers"] += 1
 
-    def evaluated(self, result: Evaluation) -> None:
-        self.evaluations["scored"] += 1
-        self.last_evaluation = result
+    def fault(self, cause: str) -> None:
+        self.faults[cause] += 1
+
+    def drop(self, what: str) -> None:
+        self.dropped[what] += 1
+
+    def evaluated(self, result: Evaluation | None) -> None:
+        """None for one that failed."""
+        self.evaluations["scored" if result else "failed"] += 1
+        self.last_evaluation = result or self.last_evaluation
 
     def timing(self) -> Timing:
         return Timing(*_quantiles_ms(self._lateness_s, 0.5, 0.99, 1), *_quantiles_ms(self._sense_to_act_s, 0.5, 0.99))

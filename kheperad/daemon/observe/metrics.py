@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 from collections.abc import Iterator, Mapping
 from functools import partial
+from typing import TYPE_CHECKING
 
 from prometheus_client import (
     CONTENT_TYPE_PLAIN_0_0_4,
@@ -16,8 +17,10 @@ from prometheus_client import (
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from kheperad.daemon.commands import Daemon
 from kheperad.rpc.messages import Frame, State
+
+if TYPE_CHECKING:
+    from kheperad.daemon.commands import Daemon
 
 BUCKETS_S = (1e-5, 2.5e-5, 5e-5, 1e-4, 2.5e-4, 5e-4, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25)
 MAX_SCRAPERS = 16
@@ -42,7 +45,7 @@ _counter, _gauge = partial(_family, CounterMetricFamily), partial(_family, Gauge
 
 
 class Metrics(Collector):
-    def __init__(self, daemon: Daemon) -> None:
+    def __init__(self, daemon: "Daemon") -> None:
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self._daemon = daemon
         self._scrapers = 0
@@ -84,7 +87,8 @@ class Metrics(Collector):
         yield _gauge("connected", "Whether the robot answers.", daemon.states.connected)
         yield _gauge("realtime", "Whether the loop has real-time priority.", daemon.realtime)
         # Never the one being evaluated: that would be a new series for every individual.
-        loaded = {daemon.driver.name[-MOST_LABEL_CHARACTERS:]: 1} if daemon.driver else {}
+        name = daemon.running.name
+        loaded = {name[-MOST_LABEL_CHARACTERS:]: 1} if name else {}
         yield _gauge("controller_info", "The loaded controller.", controller=loaded)
 
     def _of_robot(self) -> Iterator[Metric]:

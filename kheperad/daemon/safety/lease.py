@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Protocol
 
 import kheperad
+from kheperad.daemon.faults import Fault
 from kheperad.daemon.safety import guardian
-from kheperad.daemon.tick.controllers import Fault
 from kheperad.host.processes import take_realtime
 
 RENEW_S = 0.05

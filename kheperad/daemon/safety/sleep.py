@@ -3,14 +3,14 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 
 import structlog
 from jeepney import DBusAddress, HeaderFields, MatchRule, Message, MessageType, message_bus, new_method_call
 from jeepney.io.blocking import DBusConnection, open_dbus_connection
 
-from kheperad.daemon.commands import Daemon
-from kheperad.daemon.tick.controllers import Fault
+from kheperad.daemon.faults import Fault
+from kheperad.daemon.safety.lease import Lease
 from kheperad.rpc.messages import Frame
 
 LOGIND = DBusAddress("/org/freedesktop/login1", "org.freedesktop.login1", "org.freedesktop.login1.Manager")
@@ -29,10 +29,9 @@ def slept_s() -> float:
 class Sleep:
     """What the host's sleep does to a daemon."""
 
-    def __init__(self, daemon: Daemon) -> None:
-        self._states, self._lease = daemon.states, daemon.connection.lease
+    def __init__(self, lease: Lease, fault: Callable[[Fault], object]) -> None:
+        self._lease, self._fault = lease, fault
         self._slept_s = slept_s()
-        daemon.observers.append(self._frame)
 
     async def prepare(self) -> None:
         """Returns once the robot is known to stand still. It may not move again until `wake`."""
@@ -44,15 +43,14 @@ class Sleep:
     def wake(self) -> None:
         self._lease.ban = None
 
-    def _frame(self, frame: Frame) -> None:
+    def frame(self, frame: Frame) -> None:
         """Not every sleep is announced."""
         before_s, self._slept_s = self._slept_s, slept_s()
         if self._slept_s - before_s > SHORTEST_SLEEP_S:
             asyncio.get_running_loop().call_soon(self._halt)
 
     def _halt(self) -> None:
-        if self._states.state.moves:
-            self._states.fault(Fault(SLEPT, cause="suspend"))
+        self._fault(Fault(SLEPT, cause="suspend"))
 
 
 class _Inhibitor:
@@ -122,8 +120,7 @@ def _subscribe() -> DBusConnection:
 
 
 @contextlib.asynccontextmanager
-async def stopping_for_sleep(daemon: Daemon) -> AsyncIterator[None]:
-    sleep = Sleep(daemon)
+async def stopping_for_sleep(sleep: Sleep) -> AsyncIterator[None]:
     with contextlib.ExitStack() as stack:
         try:
             stack.callback(_Inhibitor(await asyncio.to_thread(_subscribe), sleep).close)

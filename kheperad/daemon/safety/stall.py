@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from kheperad.api import Wheels
-from kheperad.daemon.tick.controllers import Fault
+from kheperad.daemon.faults import Fault
 from kheperad.rpc.messages import Frame
 
 STALLED_BELOW = 0.25

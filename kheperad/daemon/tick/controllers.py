@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from kheperad.api import Inputs, Needs, Reading, Sensor
 from kheperad.api.errors import KheperaError
+from kheperad.daemon.faults import Fault
 from kheperad.daemon.workers.jobs import Build, Job, Reply, Restart, Think
 from kheperad.daemon.workers.worker import Worker
 from kheperad.robots.kteam.plan import Line, Plan
@@ -21,15 +22,6 @@ STEP_TIMEOUT_S = 0.2
 MOST_UNANSWERED = 3
 KEYFRAME_S = 5.0
 MOST_REPEATED_BYTES = 2**16
-FAULT_CAUSES = ("controller", "stall", "guardian", "suspend")
-
-
-class Fault(KheperaError):
-    """The controller failed, or drove the robot into trouble."""
-
-    def __init__(self, message: str, traceback: str = "", cause: str = "controller") -> None:
-        super().__init__(message)
-        self.traceback, self.cause = traceback, cause
 
 
 @dataclass
@@ -41,6 +33,17 @@ class Watchers:
     """Of watchers, so far. Each needs a keyframe to begin with."""
     wants_telemetry: bool = False
     """Even with no watcher."""
+
+    def join(self, is_new: bool = True) -> None:
+        """One that asks again is not counted twice, but gets another keyframe."""
+        self.count += is_new
+        self.arrivals += 1
+
+    def leave(self) -> None:
+        self.count -= 1
+
+    def want_telemetry(self) -> None:
+        self.wants_telemetry = True
 
 
 class Pilot(ABC):

@@ -10,9 +10,10 @@ import structlog
 from kheperad.api import Needs, Robot, Sensor, Wheels
 from kheperad.daemon.config import Config
 from kheperad.daemon.connection import Connection
+from kheperad.daemon.faults import Fault
 from kheperad.daemon.safety.contact import Contact
 from kheperad.daemon.safety.lease import Lease
-from kheperad.daemon.tick.controllers import Fault, Pilot, Watchers
+from kheperad.daemon.tick.controllers import Pilot, Watchers
 from kheperad.daemon.tick.spare import SpareReads
 from kheperad.daemon.tick.ticker import Ticker
 from kheperad.daemon.workers.jobs import Reply
@@ -23,6 +24,8 @@ from kheperad.rpc.messages import Frame, State
 MISSES = 3
 ANSWER_BY = 0.85
 """Of a period. The rest is for the motor command."""
+MOTION_EVERY_S = 0.25
+"""Enough to notice a stall, and under 2% of the line's time."""
 LAPSED = "the loop stalled, so the guardian stopped the robot. Check the host's load."
 
 Asked = list[tuple[Read, "asyncio.Future[Values | None]"]]
@@ -38,6 +41,7 @@ class Loop:
         lease: Lease,
         ticker: Ticker,
         publish: Callable[[Frame], None],
+        sparing: bool = False,
     ) -> None:
         self._config, self._connection, self._lease, self._publish = config, connection, lease, publish
         self._scheduler = connection.scheduler
@@ -51,9 +55,8 @@ class Loop:
         self.ticks = 0
         self.last_reading: float | None = None
         self.watchers = Watchers()
-        self.resting_needs = Needs(("proximity", "speeds"))
-        self.motion_every_s: float | None = None
-        """If set, speeds that the controller does not use are read only so often, and only while wheels turn."""
+        self.sparing = sparing
+        """Ask only for what the controller uses. Other speeds are read seldom, and only while wheels turn."""
         self._motion_due = 0.0
         self.cap_notice = ""
         """Says that the speed cap has acted since the motors were last started."""
@@ -64,10 +67,14 @@ class Loop:
         line, config = self._connection.line, self._config
         self.robot: Robot = line.model.robot(line.optics, config.period_s, config.max_speed_mm_s)
         self._is_capped = self.robot.max_speed_mm_s < line.model.robot().max_speed_mm_s
-        self._resting = line.plan(self.resting_needs, (), None)
+        self._resting = line.plan(Needs(motors=False) if self.sparing else Needs(("proximity", "speeds")), (), None)
         self.motion_sensors = line.model.motion_sensors
         self._contact = None if line.model.measures_speeds else Contact(self.robot)
         self._misses.clear()
+
+    def begin(self) -> None:
+        """Another controller or activity is about to drive."""
+        self.cap_notice = ""
 
     async def stop(self) -> None:
         self._command, self._sensors = (0, 0), {}
@@ -125,10 +132,10 @@ class Loop:
         return frame
 
     def _motion_is_due(self) -> bool:
-        if self.motion_every_s is None:
+        if not self.sparing:
             return True
         if due := self._command != (0, 0) and self._clock() >= self._motion_due:
-            self._motion_due = self._clock() + self.motion_every_s
+            self._motion_due = self._clock() + MOTION_EVERY_S
         return due
 
     def _ask(self, reads: Sequence[Read]) -> Asked:

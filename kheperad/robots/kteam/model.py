@@ -6,6 +6,7 @@ from functools import cached_property
 
 from kheperad.api import Optics, Robot, Sensor
 from kheperad.api.errors import KheperaError
+from kheperad.api.robot import PERIOD_S
 from kheperad.robots.kteam.command import Command, Values, command
 
 LED_LEVEL = 9
@@ -108,7 +109,7 @@ class Model:
     def byte_s(self, baud: int) -> float:
         return (9 + self.stop_bits) / baud
 
-    def robot(self, camera: Optics | None = None, period_s: float = 0.1, cap_mm_s: float | None = None) -> Robot:
+    def robot(self, camera: Optics | None = None, period_s: float = PERIOD_S, cap_mm_s: float | None = None) -> Robot:
         fastest = self.speed_limit * self.speed_unit_mm_s
         return Robot(
             self.name,

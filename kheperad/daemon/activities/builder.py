@@ -10,7 +10,8 @@ import structlog
 from kheperad.api import Sensor, Source
 from kheperad.daemon.config import Config
 from kheperad.daemon.connection import Connection
-from kheperad.daemon.tick.controllers import Driver, Fault
+from kheperad.daemon.faults import Fault
+from kheperad.daemon.tick.controllers import Driver
 from kheperad.daemon.tick.loop import Loop
 from kheperad.daemon.workers.jobs import Build
 from kheperad.daemon.workers.worker import Worker

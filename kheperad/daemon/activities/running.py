@@ -1,0 +1,111 @@
+"""The loaded controller: `load`, `start`, and driving with it."""
+
+import asyncio
+from collections.abc import Callable
+
+import structlog
+from msgspec.structs import replace
+
+from kheperad.daemon.activities.builder import Builder
+from kheperad.daemon.activities.operator import Operator
+from kheperad.daemon.config import Config
+from kheperad.daemon.connection import Connection
+from kheperad.daemon.safety.hold import Work
+from kheperad.daemon.safety.stall import StallClock
+from kheperad.daemon.states import States
+from kheperad.daemon.tick.controllers import Driver
+from kheperad.daemon.tick.loop import Loop
+from kheperad.daemon.transitions import Command, Event
+from kheperad.daemon.workers.worker import Worker
+from kheperad.rpc.messages import Frame, Load, Refused, Start, State
+
+log = structlog.get_logger()
+
+
+class Running:
+    def __init__(
+        self,
+        config: Config,
+        loop: Loop,
+        states: States,
+        operator: Operator,
+        builder: Builder,
+        connection: Connection,
+        check_free: Callable[[], None],
+    ) -> None:
+        self._config, self._loop, self._states, self._operator = config, loop, states, operator
+        self._builder, self._connection, self._check_free = builder, connection, check_free
+        self._driver: Driver | None = None
+        self._loaded: Load | None = None
+        self._ticked = asyncio.Event()
+        self._run: asyncio.Future[None] | None = None
+
+    @property
+    def name(self) -> str | None:
+        return self._driver.name if self._driver else None
+
+    @property
+    def warnings(self) -> list[str]:
+        return self._driver.warnings if self._driver else []
+
+    def driving_in(self, worker: Worker) -> str | None:
+        """Its name, if it is driving and that is its worker."""
+        is_there = self._driver is not None and self._driver.worker is worker
+        return self.name if is_there and self._states.state is State.RUNNING else None
+
+    def _admit_start(self, work: Work, mark: str | None = None) -> None:
+        self._check_free()
+        self._operator.admit(Command.START, work, mark)
+
+    async def load(self, request: Load, work: Work) -> None:
+        self._states.check(Command.LOAD)
+        self._check_free()
+        if request.start:
+            self._admit_start(work)
+        mark = self._operator.mark
+        async with self._builder.reserved():
+            also = self._loop.motion_sensors if self._config.stall_s else ()
+            driver = await self._builder.build("main", request.source, also, request.seed)
+            if request.start:
+                self._admit_start(work, mark)
+            elif self._states.state is State.RUNNING:
+                self._operator.hold.check(work)
+            self._builder.hand_over(in_return=self._driver.worker if self._driver else None)
+            self._driver, self._loaded = driver, request
+            self._loop.begin()
+            log.info("loaded", controller=request.source.name, seed=driver.seed)
+            if self._states.state is State.RUNNING:
+                self._ticked.clear()
+                await self._ticked.wait()  # the tick at work may still be using the old worker
+            elif request.start:
+                self._operator.step_in()
+                driver.fit(self._connection.line, self._config.paced_period_s)
+                self._run = self._states.move(Event.START, self._drive)
+            else:
+                self._states.handle(Event.LOAD)
+
+    async def start(self, request: Start, work: Work) -> None:
+        self._admit_start(work)
+        if self._loaded is None:
+            raise Refused("invalid", "no controller is loaded. Load one with `kheperactl load`.")
+        if self._states.state is not State.RUNNING:
+            await self.load(replace(self._loaded, start=True, seed=request.seed), work)
+
+    async def finished(self) -> None:
+        """Wait for a run of so many steps to end."""
+        assert self._run is not None
+        await self._run
+
+    def frame(self, frame: Frame) -> None:
+        self._ticked.set()
+
+    def close(self) -> None:
+        if self._driver:
+            self._driver.worker.close()
+
+    async def _drive(self) -> None:
+        assert self._driver and self._loaded  # a load may replace both between two ticks
+        stall = StallClock(self._config.period_s, asyncio.get_running_loop().time if self._loop.sparing else None)
+        while self._loaded.steps is None or self._driver.steps < self._loaded.steps:
+            await self._loop.wake(moving=True)
+            stall.check(await self._loop.tick(self._driver), self._config.stall_s)
