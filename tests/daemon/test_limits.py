@@ -15,6 +15,7 @@ from kheperad.rpc.messages import Evaluate, Load, State, StatusRequest, Step
 from kheperad.tasks.episode import Trial
 from tests.daemon.test_holding import refused
 from tests.daemon.test_virtual_clock import driving, virtually
+from tests.daemon.virtual_clock import Bench, run
 from tests.rig import refusal, scripted, until
 
 
@@ -131,3 +132,14 @@ def test_an_evaluation_can_go_without_a_reset(config, asked):
         assert [epoch.reset_cycles for epoch in result.epochs] == [0, 0] and result.robot_s == pytest.approx(2.2)
 
     run(test())
+
+
+@pytest.mark.parametrize("reset", ["braitenberg", "none"])
+def test_jammed_wheels_end_an_evaluation_with_or_without_a_reset(reset):
+    @virtually
+    async def test(bench):
+        bench.board.body.speeds = lambda: [0, 0]
+        error = await refused(bench.daemon.evaluate(Evaluate(driving(80, 80), 1, 2, reset=reset)))
+        assert error.kind == "fault" and "turn on the spot" in str(error)
+
+    test()

@@ -300,8 +300,8 @@ def test_nothing_moves_between_the_notice_of_sleep_and_waking():
 
 def test_a_sleep_that_nobody_announced_stops_the_robot_at_the_first_tick_after_it(monkeypatch):
     async def strike(bench):
-        monkeypatch.setattr(sleep, "slept_s", lambda: 0)
-        monkeypatch.setattr(sleep, "slept_s", lambda: 1)
+        before_s = sleep.slept_s()
+        monkeypatch.setattr(sleep, "slept_s", lambda: before_s + 1)
 
     assert worst_ms(strike, then=State.FAULT) == 100
 
