@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterator
 from msgspec import Struct
 from msgspec.structs import replace
 
-from kheperad.api import Controller, Needs, Reading, Sample, Source, Wheels, registry
+from kheperad.api import Controller, Needs, Reading, Sample, Source, Wheels
 from kheperad.api.controller import checked_wheels
 from kheperad.api.errors import KheperaError
 from kheperad.recording.files import Recording
 from kheperad.rpc.messages import Keyframe
+from kheperad.tasks import supplied
 
 MOST_LISTED = 1000
 
@@ -88,7 +89,7 @@ class _Replay:
                 f"{frame.controller}: its file was too large to be recorded. Name it after the recording."
             )
         seed = keyframe.seed if self._seed is None else self._seed
-        controller = registry.build(source, keyframe.robot, seed)
+        controller = supplied.build(source, keyframe.robot, seed)
         same = seed == keyframe.seed and _is_the_recorded(source, keyframe.source, frame.controller)
         if frame.step and same and keyframe.snapshot is not None:
             controller.restore(keyframe.snapshot)

@@ -64,8 +64,8 @@ class LiveEpisode:
         self._task, self._trial, self._arena, self._whole = task, trial, arena, whole
         self._robot = replace(robot, task_inputs=tuple(task.task.keeps))
         self._channels = Inputs(needs, self._robot).channels
-        self._kept = {name: float(value) for name, value in task.task.keeps.items()}
-        self._rows: dict[str, list[object]] = {name: [] for name in (*task.observed, *self._kept, "wheels", "speeds")}
+        self.kept = {name: float(value) for name, value in task.task.keeps.items()}
+        self._rows: dict[str, list[object]] = {name: [] for name in (*task.observed, *self.kept, "wheels", "speeds")}
         self._speeds: Wheels = (0.0, 0.0)
         self.cycles = 0
 
@@ -73,8 +73,8 @@ class LiveEpisode:
         """What the controller gets: its own sensors as it asked for them, and the task's inputs."""
         samples = {}
         for name, channel in self._channels.items():
-            if name in self._kept:
-                samples[name] = Sample((round(channel.units.raw(self._kept[name])),), (self._kept[name],))
+            if name in self.kept:
+                samples[name] = Sample((round(channel.units.raw(self.kept[name])),), (self.kept[name],))
             else:
                 own = getattr(reading, name)
                 samples[name] = channel.sample(own.raw, own.age_s) if channel.kind.on_a_khepera else own
@@ -85,14 +85,14 @@ class LiveEpisode:
         not known, the last known ones stand. Returns whether the task ends the episode with this cycle."""
         self._speeds, self.cycles = speeds or self._speeds, self.cycles + 1
         commanded = [units * self._robot.speed_unit_mm_s for units in self._robot.units(wheels)]
-        row: dict[str, object] = {**self._kept, "wheels": commanded, "speeds": self._speeds}
+        row: dict[str, object] = {**self.kept, "wheels": commanded, "speeds": self._speeds}
         for name, rows in self._rows.items():
             if not self._whole:
                 rows.clear()
             rows.append(row[name] if name in row else getattr(reading, name).values)
         if self._task.keeps_state:
             for name, value in self._task.update(self.latest()).items():
-                self._kept[name] = self._rows[name][-1] = np.float32(value.item()).item()
+                self.kept[name] = self._rows[name][-1] = np.float32(value.item()).item()
         return self._task.can_end and bool(self._task.ends(self.latest()).item())
 
     def latest(self) -> Episode:

@@ -15,6 +15,7 @@ from kheperad.daemon.safety.guardian import name_process
 from kheperad.daemon.workers.jobs import LENGTH, Build, Job, Reply, Restart, Think, pack
 from kheperad.host.processes import die_with_parent
 from kheperad.rpc.messages import TopSpeed
+from kheperad.tasks import supplied
 
 MAX_RESULT_BYTES = 2**20
 MOST_WARNINGS = 20
@@ -56,7 +57,7 @@ class Slots:
 
     def _build(self, job: Build | Restart) -> Reply:
         build = job if isinstance(job, Build) else self._slots[job.slot][0]
-        controller = registry.build(build.source, build.robot, job.seed)
+        controller = supplied.build(build.source, build.robot, job.seed)
         self._slots[job.slot] = build, controller
         result = Reply(needs=msgspec.convert(msgspec.to_builtins(controller.needs, enc_hook=_plain), Needs))
         if job is build:
