@@ -5,10 +5,13 @@ encoding's `step` is simpler, and as fast for all but bit-level work such as the
 """
 
 from kheperad.api.blocks import Array, Batch, BatchController, aligned, blocks, columns
-from kheperad.lanes import inline, normal, random_bits, uniform
+from kheperad.lanes import LANES, inline, normal, random_bits, uniform
 from kheperad.sim.kernels.compiling import STEP, kernel
+from kheperad.sim.kernels.vectors import BLOCK
 
 __all__ = [
+    "BLOCK",
+    "LANES",
     "STEP",
     "Array",
     "Batch",

@@ -10,7 +10,7 @@ There are four things to add, and each is named in an entry point group:
 """
 
 from kheperad.api.arena import Arena, Box, Lamp, Line, Patch, Post, Start, Wall
-from kheperad.api.controller import Controller, Needs, Plugin, Reading, Sample, Sensor, Source, Wheels
+from kheperad.api.controller import Behaviours, Controller, Needs, Plugin, Reading, Sample, Sensor, Source, Wheels
 from kheperad.api.errors import KheperaError, unknown
 from kheperad.api.genome import Bits, Encoding, Reals
 from kheperad.api.inputs import Inputs, needs_for
@@ -24,6 +24,7 @@ __all__ = [
     "KHEPERA_BEARINGS_DEG",
     "OPTICS",
     "Arena",
+    "Behaviours",
     "Bits",
     "Box",
     "Controller",

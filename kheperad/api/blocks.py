@@ -1,6 +1,7 @@
 """Controllers that are made from a genome or from compiled code, and the blocks of 16 robots that such code steps."""
 
 import contextlib
+import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -84,18 +85,26 @@ class BatchController(_WithState):
         return self._wheels.item(0, 0), self._wheels.item(1, 0)
 
 
+def _read_only(values: ArrayLike) -> Array:
+    """In the simulator such an array may be shared with other robots, or with the sensors."""
+    array = np.array(values, np.float32)
+    array.flags.writeable = False
+    return array
+
+
 class StepController(_WithState):
     """Runs an encoding's `step` as plain Python, so a robot's host compiles nothing."""
 
-    def __init__(self, encoding: Encoding, genome: Genome) -> None:
-        self.encoding, self.genome, self.needs = encoding, genome.astype(np.float32), encoding.needs
-        self.genome.flags.writeable = False
+    def __init__(self, encoding: Encoding, genome: ArrayLike = ()) -> None:
+        if inspect.ismethod(encoding.step):
+            raise KheperaError(f"{type(encoding).__name__}.step must be a @staticmethod, since it is compiled alone.")
+        self.encoding, self.genome, self.needs = encoding, _read_only(genome), encoding.needs
         self._own, self._inputs = np.zeros(encoding.state_size, np.float32), np.zeros(0, np.float32)
-        self._constants = np.array(encoding.constants, np.float32)
+        self._constants = _read_only(encoding.constants)
 
     def step(self, reading: Reading) -> Wheels:
         assert self.encoding.step
-        self._inputs = np.array(self._row(reading), np.float32)
+        self._inputs = _read_only(self._row(reading))
         return self.encoding.step(self.genome, self._own, self._inputs, self._constants)
 
     def telemetry(self) -> Mapping[str, Any]:

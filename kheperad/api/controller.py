@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
     from kheperad.api.blocks import Batch
     from kheperad.api.genome import Encoding
+    from kheperad.api.task import Episode
 
 Sensor = str
 """The name of a `SensorKind`, or of an input that the task gives."""
@@ -127,6 +128,17 @@ def checked_wheels(answer: Wheels) -> Wheels:
     raise KheperaError(f"step() must return two finite speeds, not {repr(answer)[:80]}.")
 
 
+class Behaviours(ABC):
+    """Named ways to drive, by which a run's report sorts its last generation."""
+
+    rule: str
+    """In words, for the report."""
+
+    @abstractmethod
+    def name(self, episodes: Episode, measures: Mapping[str, float]) -> str | None:
+        """From one controller's trials, and what `khepera-evolve test` says of them. None if it drives badly."""
+
+
 class Plugin:
     """Builds controllers. Raise `KheperaError` for anything wrong with the user's file.
 
@@ -135,6 +147,8 @@ class Plugin:
 
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
     """Named experiments, each as the tables of an experiment file."""
+    published: ClassVar[Mapping[str, tuple[float, float]]] = {}
+    """For presets from a paper: its mean and best fitness, which `khepera-evolve table1` shows beside ours."""
 
     def recognises(self, data: bytes) -> bool:
         """Whether this is the plugin's kind of file, be it damaged. Else it is loaded by name only."""
@@ -159,6 +173,10 @@ class Plugin:
         """The file in words, for `kheperactl genome show`."""
         raise KheperaError(f"{source.name}: its plugin cannot describe it.")
 
+    def weights(self, source: Source) -> Mapping[str, Any]:
+        """The file as named arrays, for `kheperactl genome show --json`."""
+        return {}
+
     def draw(self, source: Source) -> str | None:
         """The controller's wiring as an SVG document."""
         return None
@@ -170,3 +188,10 @@ class Plugin:
     def encoding(self, parameters: Mapping[str, Any], robot: Robot) -> Encoding:
         """For the `[controller]` table of an experiment."""
         raise KheperaError(f"{type(self).__name__} has no controllers that can be evolved.")
+
+    def handed_on(self, parameters: Mapping[str, Any]) -> dict[str, Any]:
+        """What stays of its `[controller]` table when a user changes the plugin."""
+        return {key: parameters[key] for key in ("inputs", "top_speed_mm_s") if key in parameters}
+
+    def behaviours(self) -> Behaviours | None:
+        return None

@@ -5,9 +5,9 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
-from kheperad.api.controller import Controller, Needs, Wheels
+from kheperad.api.controller import Controller, Needs, Source, Wheels
 from kheperad.api.errors import KheperaError
 
 if TYPE_CHECKING:
@@ -26,6 +26,7 @@ else:
 @dataclass(frozen=True)
 class Space:
     size: int
+    dtype: ClassVar[str] = "float32"
 
     def __post_init__(self) -> None:
         if self.size < 1:
@@ -34,6 +35,8 @@ class Space:
 
 class Bits(Space):
     """So many zeros and ones."""
+
+    dtype = "uint8"
 
 
 class Reals(Space):
@@ -81,7 +84,7 @@ class Encoding:
         return (reals > 0).astype("uint8") if isinstance(self.space, Bits) else reals.astype("float32")
 
     def weights(self, genome: Genome) -> Mapping[str, Any]:
-        """What the genome means, as named arrays, for `kheperactl genome show`."""
+        """What the genome means, for `kheperactl genome show`: named arrays, with a row for each target."""
         return {"genes": genome}
 
     def describe(self, genome: Genome) -> str | None:
@@ -90,6 +93,14 @@ class Encoding:
 
     def draw(self, genome: Genome) -> str | None:
         """The wiring as an SVG document."""
+        return None
+
+    def file(self, genome: Genome, origin: Mapping[str, Any]) -> bytes | None:
+        """Only for a file format of its own, which its plugin `recognises` and can `build` from."""
+        return None
+
+    def genome(self, source: Source) -> Genome | None:
+        """The genome in such a file."""
         return None
 
     def telemetry(self, state: Genome, inputs: Genome) -> Mapping[str, Any]:

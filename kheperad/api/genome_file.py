@@ -68,7 +68,7 @@ class GenomeFile(Struct, frozen=True, forbid_unknown_fields=True):
     ) -> GenomeFile:
         """`controller` is the experiment's table, with its `plugin`."""
         needs, is_bits = encoding.needs, isinstance(encoding.space, Bits)
-        (text,) = as_text(genome.astype("uint8" if is_bits else "float32")[None])
+        (text,) = as_text(genome.astype(encoding.space.dtype)[None])
         sees = not {"pixels", "brightest", "darkest"}.isdisjoint(needs.sensors)
         alike_on_all = {"pixels", "brightest", "darkest", "speeds", "counters", *robot.task_inputs}
         alike_on_all |= {"proximity", "ambient"} if needs.khepera_ring else set()
@@ -119,8 +119,12 @@ def _same_view(a: Optics, b: Optics) -> bool:
 
 
 def recognises(data: bytes) -> bool:
-    """Its start may be cut short or damaged, and it is still ours to say so."""
-    return bool(data) and (MAGIC.startswith(data[: len(MAGIC)]) or b'{"network":' in data[HEADER.size - 4 : 40])
+    return data.startswith(MAGIC)
+
+
+def might_own(data: bytes) -> bool:
+    """If no plugin recognises it: its start may be cut short or damaged, and it is still ours to say so."""
+    return bool(data) and (MAGIC.startswith(data) or b'{"network":' in data[HEADER.size - 4 : 40])
 
 
 def read(source: Source) -> GenomeFile:

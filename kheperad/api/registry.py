@@ -57,6 +57,8 @@ def owner(source: Source) -> str:
     if genome_file.recognises(source.data):
         return genome_file.read(source).plugin
     claims = [name for name, plugin in plugins().items() if plugin.recognises(source.data)]
+    if not claims and genome_file.might_own(source.data):
+        return genome_file.read(source).plugin  # which says what is wrong with it
     claims = claims or [name for name, plugin in plugins().items() if plugin.might_own(source.data)]
     if len(claims) > 1:
         raise KheperaError(f"{source.name}: ambiguous: the plugins {' and '.join(claims)} both recognise it.")

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import msgspec
 
-from kheperad.api import registry
 from kheperad.cli import latching
 from kheperad.client.blocking import Client
 from kheperad.host import clock, command_line, paths
@@ -191,19 +190,10 @@ def doctor(args: argparse.Namespace) -> None:
 
 
 def show_genome(args: argparse.Namespace) -> None:
-    source = command_line.source_of(args)
-    plugin = registry.owner(source)
-    if file := registry.stored_genome(source):
-        from kheperad.robots.kteam.models import model_named
+    from kheperad.cli.genomes import shown
 
-        found = registry.evolved(source, model_named(file.model or "khepera").robot(file.optics))
-        assert found
-        lines = [f"Camera: {file.optics}"] * bool(file.optics)
-        lines += [f"{key.capitalize()}: {value}" for key, value in file.origin.items() if key != "experiment"]
-        text = "\n".join([*lines, found.encoding.describe(found.genome) or ""])
-    else:
-        text = registry.named(plugin).describe(source)
-    command_line.show(args, {"plugin": plugin, "description": text}, text)
+    document = shown(command_line.source_of(args))
+    command_line.show(args, document, document["description"])
 
 
 def main() -> None:

@@ -111,10 +111,10 @@ def sweep(args: argparse.Namespace) -> None:
 
 def table1(args: argparse.Namespace) -> None:
     from kheperad.evolve import idle
-    from kheperad.evolve.table1 import PAPER, as_markdown, table1
+    from kheperad.evolve.table1 import as_markdown, published, table1
 
     changes = changes_of(args)
-    idle.refuse(changes, [idle.in_a_run(evolve.load_experiment(preset, changes=changes)) for preset in PAPER])
+    idle.refuse(changes, [idle.in_a_run(evolve.load_experiment(preset, changes=changes)) for preset in published()])
     rows = table1(args.seeds, changes, args.jobs)
     command_line.show(
         args,

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct
 
-from kheperad.api import Encoding, Source, registry
+from kheperad.api import Encoding, Plugin, Source, registry
 from kheperad.api.errors import KheperaError, blaming, unknown
 from kheperad.api.genome import Genome
 from kheperad.api.genome_file import GenomeFile
@@ -94,15 +94,18 @@ class Experiment(Conditions, frozen=True):
         """It holds this experiment too, as the conditions to test it under."""
         task, tables = task or self.checked_task(), self.tables()
         (tables["task"] or {}).pop("folder", None)
-        robot = self.described_robot(task)
-        return bytes(
-            GenomeFile.of(self.controller, self.encoding(task), robot, genome, {**origin, "experiment": tables})
-        )
+        encoding, origin = self.encoding(task), {**origin, "experiment": tables}
+        genome = genome.astype(encoding.space.dtype)
+        with blaming():
+            own = encoding.file(genome, origin)
+        return own or bytes(GenomeFile.of(self.controller, encoding, self.described_robot(task), genome, origin))
 
     def genome_in(self, source: Source) -> Genome:
         """Refuses one of another network."""
         ours = self.encoding()
         found = registry.evolved(source, self.described_robot())
+        if found is None and (own := ours.genome(source)) is not None:
+            return own
         if found is None or found.file.plugin != self.controller["plugin"]:
             raise KheperaError(f"{source.name}: is not a genome of the plugin {self.controller['plugin']}.")
         given = {key: value for key, value in self.controller.items() if key != "plugin"}
@@ -155,5 +158,5 @@ def _changed(tables: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str,
         tables["task"] = {"options": task.get("options", {})} if is_same else {}
     plugin = other.get("plugin") if isinstance(other := changes.get("controller"), Mapping) else None
     if isinstance(controller, Mapping) and plugin not in (None, controller.get("plugin")):
-        tables["controller"] = {key: controller[key] for key in ("inputs", "top_speed_mm_s") if key in controller}
+        tables["controller"] = registry.plugins().get(str(controller.get("plugin")), Plugin()).handed_on(controller)
     return merged(tables, changes)

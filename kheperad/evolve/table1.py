@@ -1,4 +1,4 @@
-"""The paper's Table 1, over many seeds."""
+"""Reruns the presets for which a plugin has published figures, over many seeds."""
 
 import tempfile
 from collections.abc import Mapping
@@ -8,19 +8,9 @@ from typing import Any
 import numpy as np
 from msgspec import Struct
 
+from kheperad.api import registry
 from kheperad.evolve.experiment import load_experiment
 from kheperad.evolve.runs.run import evolve
-
-PAPER = {
-    "proximity-implicit": (0.56, 0.76),
-    "proximity-explicit": (0.62, 0.83),
-    "laplace-implicit": (1.02, 1.76),
-    "laplace-explicit": (0.57, 0.83),
-    "raw-plus4": (0.51, 0.84),
-    "raw-plus2": (0.50, 0.53),
-    "raw": (0.50, 0.52),
-}
-"""Mean and best of generation 12, from one run each on a real robot."""
 
 
 class Spread(Struct, frozen=True):
@@ -42,10 +32,14 @@ class Row(Struct, frozen=True):
     retest: Spread
 
 
+def published() -> dict[str, tuple[float, float]]:
+    return {preset: row for plugin in registry.plugins().values() for preset, row in plugin.published.items()}
+
+
 def table1(seeds: int, changes: Mapping[str, Any], jobs: int | None) -> list[Row]:
     rows = []
     with tempfile.TemporaryDirectory() as folder:
-        for preset, paper in PAPER.items():
+        for preset, paper in published().items():
             experiment = load_experiment(preset, changes=changes)
             runs = [evolve(experiment, Path(folder, f"{preset}{s}"), s, jobs=jobs) for s in range(1, seeds + 1)]
             spreads = np.percentile([(run.mean, run.best, run.retest) for run in runs], [50, 25, 75], axis=0).T

@@ -13,9 +13,10 @@ class Options(Struct, frozen=True, forbid_unknown_fields=True):
 
 class BraitenbergPlugin(Plugin):
     def build(self, source: Source, robot: Robot, seed: int) -> Controller:
-        from kheperad_braitenberg.vehicle import Vehicle  # numba is slow to import
+        from kheperad.api.blocks import StepController  # numpy is slow to import
+        from kheperad_braitenberg.vehicle import Vehicle
 
-        return Vehicle(robot, convert(source.options, Options, source.name).speed_mm_s, seed)
+        return StepController(Vehicle(robot, convert(source.options, Options, source.name).speed_mm_s))
 
     def describe(self, source: Source) -> str:
         return "Drives straight, and turns away from whichever side senses more. Option: speed_mm_s."

@@ -24,6 +24,17 @@ class KvPlugin(Plugin):
         net = parse.read(source)
         return "\n".join([net.summary(), *(f"{node.name}: {node.label}" for node in net.nodes)])
 
+    def weights(self, source: Source) -> Mapping[str, Any]:
+        """As lists of links, since a large network has few. A weight that is drawn at random is None."""
+        net = parse.read(source)
+        return {
+            "nodes": [node.name for node in net.nodes],
+            "biases": [node.bias for node in net.nodes],
+            "links": [[link.source, link.target] for link in net.links],
+            "weights": [link.weight for link in net.links],
+            "inhibits": [link.inhibits for link in net.links],
+        }
+
     def draw(self, source: Source) -> str:
         return draw.draw(parse.read(source))
 

@@ -3,8 +3,6 @@
 import functools
 import re
 
-import msgspec
-
 from kheperad.api import OPTICS, KheperaError, Source, convert, unknown
 from kheperad.api.genome_file import GenomeFile
 from kheperad_snn.network import Network
@@ -62,7 +60,7 @@ def _bare(data: bytes, preset: str | None) -> GenomeFile:
         raise KheperaError(f"{cause}: for these {len(bits)} bits, pass --preset with one of {', '.join(fitting)}.")
     tables = PRESETS[preset]
     return GenomeFile(
-        msgspec.to_builtins(_network(preset)),
+        _network(preset).table(),
         OPTICS.get(tables["robot"]["camera"]),
         bits,
         origin={"experiment": tables},

@@ -29,10 +29,10 @@ from kheperad.lanes import (
 )
 
 # constants
-INPUTS, NEURONS, UPDATES, WINDOW, WORDS, PLANES, DELAY, DELAYS, LAPLACE, FIRST_NEURON, NEURON_ROWS = range(11)
-MM_S_PER_SPIKE, WEIGHT_STEP, LEARNS, TRACE_DECAY, HEAVIEST, ALIKE = range(11, 17)
-# rows of the state: these, then each receptor's chance, each update's spike words, and the neurons. If it
-# learns, a pair (spiked, trace) for each source follows.
+INPUTS, NEURONS, UPDATES, WINDOW, WORDS, PLANES, DELAY, DELAYS, FILTERED, FIRST_NEURON, NEURON_ROWS = range(11)
+MM_S_PER_SPIKE, WEIGHT_STEP, LEARNS, TRACE_DECAY, HEAVIEST, ALIKE, RASTER, GAINS = range(11, 19)
+# rows of the state: these, then each receptor's chance (filled up to a multiple of 8, and one for the bias), each
+# update's spike words, and the neurons. If it learns, a pair (spiked, trace) for each source follows.
 RANDOM, RING_SLOT, CHANCES = range(3)
 # rows of a neuron: these, then for each word its inhibitory synapses and each bit of their weights, and a ring
 # of its recent input. If it learns, a pair (weight, sign) for each source follows.
@@ -64,22 +64,28 @@ class Layout(NamedTuple):
 
 
 @inline
-def set_chances(state: Array, inputs: Array, count: int, laplace: bool) -> None:
-    """Each as the highest of 2^32 random numbers that makes its receptor spike."""
+def set_chances(constants: Array, state: Array, inputs: Array) -> None:
+    """Each as the highest of 2^32 random numbers that makes its receptor spike. The last `FILTERED` give contrast."""
+    count = int(constants[INPUTS])
+    first = count - int(constants[FILTERED])
     for k in range(count):
         value = load(inputs, k)
-        if laplace:
-            value = abs(value - (load(inputs, max(k - 1, 0)) + load(inputs, min(k + 1, count - 1))) * 0.5)
+        if k >= first:
+            value = abs(value - (load(inputs, max(k - 1, first)) + load(inputs, min(k + 1, count - 1))) * 0.5)
+        value = maximum(value * constants[GAINS + k], 0.0)
         store(state, CHANCES + k, where(value < 1.0, to_bits(value * 2.0**24) << 8, bits(2**32 - 1)))
 
 
 @inline
-def fire_receptors(state: Array, inputs: int) -> Bits:
-    """One good random number starts a cheap sequence of odd ones. The bias receptor, after the others, always fires."""
-    random, spikes = random_bits(state, RANDOM) | 1, bits(1 << inputs)
-    for first in range(0, inputs, 8):
-        for k in range(first, first + 8):  # they come in eights, and a loop of a known length is unrolled
-            spikes = where(random * POWERS[k] <= load_bits(state, CHANCES + k), spikes | BIT[k], spikes)
+def fire_receptors(state: Array, chances: int, inputs: int) -> Bits:
+    """One word of them, with `inputs` still to go. The bias receptor, after the others, always fires.
+
+    One good random number starts a cheap sequence of odd ones.
+    """
+    random, spikes = random_bits(state, RANDOM) | 1, bits(1 << inputs if inputs < 32 else 0)
+    for first in range(0, min(inputs, 32), 8):
+        for k in range(first, first + 8):  # a loop of a known length is unrolled, and a spare row's chance is 0
+            spikes = where(random * POWERS[k] <= load_bits(state, chances + k), spikes | BIT[k], spikes)
     return spikes
 
 
@@ -105,13 +111,18 @@ def learnt_input(state: Array, net: Layout, neuron: int) -> Floats:
 
 
 @inline
+def spiked(state: Array, spikes: int, source: int) -> Bits:
+    return (load_bits(state, spikes + (source >> 5)) >> (source & 31)) & 1
+
+
+@inline
 def learn(constants: Array, state: Array, net: Layout, spikes: int) -> None:
     """A synapse grows when its target spikes after its source, and shrinks when it spikes before."""
     traces, pairs = net.traces, 2 * (net.receptors + net.neurons)
     for pair in range(0, pairs, 2):
         trace = maximum(load(state, traces + pair), load(state, traces + pair + 1))
         store(state, traces + pair + 1, where(trace > 1e-6, trace * constants[TRACE_DECAY], 0.0))
-        store(state, traces + pair, to_floats((load_bits(state, spikes + (pair >> 6)) >> ((pair >> 1) & 31)) & 1))
+        store(state, traces + pair, to_floats(spiked(state, spikes, pair >> 1)))
     for index in range(net.neurons):
         neuron, own = net.first + index * net.stride, traces + 2 * (net.receptors + index)
         rate, weights = load(state, neuron + RATE), neuron + net.ring + net.window
@@ -166,13 +177,15 @@ def layout(constants: Array, words: int, planes: int) -> Layout:
 @inline
 def run_cycle(constants: Array, state: Array, words: int, planes: int, delays: int, learns: bool) -> None:
     net, delay, weight_step = layout(constants, words, planes), int(constants[DELAY]), constants[WEIGHT_STEP]
-    raster, slot, updates = CHANCES + net.receptors, int(state[RING_SLOT, 0]), int(constants[UPDATES])
+    raster, slot, updates = int(constants[RASTER]), int(state[RING_SLOT, 0]), int(constants[UPDATES])
     before = raster + (updates - 1) * words
     for update in range(updates):
         now, neuron, parameters = raster + update * words, net.first, net.first
-        spikes = fire_receptors(state, net.receptors - 1) & ~load_bits(state, before)
         for word in range(words):
-            for bit in range(0 if word else net.receptors, min(net.receptors + net.neurons - 32 * word, 32)):
+            spikes, receptors = bits(0), max(net.receptors - 32 * word, 0)
+            if receptors:
+                spikes = fire_receptors(state, CHANCES + 32 * word, receptors - 1) & ~load_bits(state, before + word)
+            for bit in range(receptors, min(net.receptors + net.neurons - 32 * word, 32)):
                 fresh = (
                     learnt_input(state, net, neuron) if learns else net_input(state, net, neuron, before) * weight_step
                 )
@@ -182,7 +195,6 @@ def run_cycle(constants: Array, state: Array, words: int, planes: int, delays: i
                 spikes = where(spike, spikes | BIT[bit & 31], spikes)
                 neuron, parameters = neuron + net.stride, parameters + net.parameter_stride
             store(state, now + word, spikes)
-            spikes = bits(0)
         if learns:
             learn(constants, state, net, now)
         before, slot = now, slot + 1 if slot + 1 < net.window else 0
@@ -192,18 +204,17 @@ def run_cycle(constants: Array, state: Array, words: int, planes: int, delays: i
 @inline
 def drive(constants: Array, state: Array, wheels: Array) -> None:
     """Each wheel has two neurons, forward and back, and its speed is the difference of their counts of spikes."""
-    receptors, words = int(constants[INPUTS]) + 1, int(constants[WORDS])
+    raster, words = int(constants[RASTER]), int(constants[WORDS])
     for wheel in range(2):
-        difference = bits(0)
-        for update in range(int(constants[UPDATES])):
-            pair = load_bits(state, CHANCES + receptors + update * words) >> (receptors + 2 * wheel)
-            difference += (pair & 1) - ((pair >> 1) & 1)
+        forward, difference = int(constants[INPUTS]) + 1 + 2 * wheel, bits(0)
+        for row in range(raster, raster + int(constants[UPDATES]) * words, words):
+            difference += spiked(state, row, forward) - spiked(state, row, forward + 1)
         store(wheels, wheel, to_floats(difference) * constants[MM_S_PER_SPIKE])
 
 
 @kernel(STEP)
 def step(constants: Array, state: Array, inputs: Array, wheels: Array) -> None:
-    set_chances(state, inputs, int(constants[INPUTS]), constants[LAPLACE] > 0)
+    set_chances(constants, state, inputs)
     words, planes, delays = int(constants[WORDS]), int(constants[PLANES]), int(constants[DELAYS])
     # The plainer networks are compiled apart, so that their innermost loops vanish.
     if planes * delays > 1 or constants[LEARNS]:

@@ -1,8 +1,8 @@
 """A network's layout and neuron parameters. Times are in updates."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, to_builtins
 
 OUTPUTS = ("left forward", "left back", "right forward", "right back")
 PIXELS = 16
@@ -13,7 +13,9 @@ DELAYS = 4
 Tau = Annotated[float, Meta(ge=0.5, le=1000)]
 
 
-class Network(Struct, frozen=True, forbid_unknown_fields=True):
+class Parameters(Struct, frozen=True, forbid_unknown_fields=True):
+    """An experiment's `[controller]` table."""
+
     input: Literal["proximity", "raw", "laplace"] = "proximity"
     extra_neurons: Annotated[int, Meta(ge=0, le=252)] = 0
     updates: Annotated[int, Meta(ge=2, le=200)] = 20
@@ -36,12 +38,19 @@ class Network(Struct, frozen=True, forbid_unknown_fields=True):
     tau_plasticity: Tau = 4.0
     template: Literal["none", "silence"] = "none"
     """What an optimiser of real numbers is given laid out: see template.py."""
+    inputs: tuple[str, ...] | None = None
+    """Any sensors, in place of those that `input` stands for. Then `input` says only how `pixels` are filtered."""
 
     def __post_init__(self) -> None:
         if (DELAYS - 1 if "delay" in self.evolved else self.delay) >= self.window:
             raise ValueError("delay must be shorter than window")
-        layout = self.input, self.signs, self.extra_neurons, self.evolved
-        if self.template == "silence" and layout != ("laplace", "synapse", PIXELS, ("threshold", "tau_membrane")):
+        if self.input != "proximity" and "pixels" not in self.sensors:
+            raise ValueError(
+                f'input = "{self.input}" is for a camera: add "pixels" to inputs, or set it to "proximity"'
+            )
+        layout = self.input, self.sensors, self.signs, self.extra_neurons, self.evolved
+        needed = "laplace", ("pixels",), "synapse", PIXELS, ("threshold", "tau_membrane")
+        if self.template == "silence" and layout != needed:
             raise ValueError("this template needs the input, signs, extra_neurons and evolved of laplace-robust")
         if len(set(self.evolved)) < len(self.evolved):
             raise ValueError("evolved names a parameter twice")
@@ -49,8 +58,25 @@ class Network(Struct, frozen=True, forbid_unknown_fields=True):
             raise ValueError("an evolved plasticity needs its highest value in `plasticity`")
 
     @property
-    def inputs(self) -> int:
-        return 8 if self.input == "proximity" else PIXELS
+    def sensors(self) -> tuple[str, ...]:
+        if self.inputs is not None:
+            return self.inputs
+        return ("proximity",) if self.input == "proximity" else ("pixels",)
+
+    def table(self) -> dict[str, Any]:
+        values = {name: getattr(self, name) for name in Parameters.__struct_fields__}
+        return {name: to_builtins(value) for name, value in values.items() if value is not None}
+
+
+class Network(Parameters, frozen=True):
+    """The same on one robot, whose sensors decide how many receptors there are."""
+
+    input_names: tuple[str, ...] = ()
+    """Needed only with `inputs`."""
+
+    @property
+    def input_count(self) -> int:
+        return len(self.input_names) or (8 if self.input == "proximity" else PIXELS)
 
     @property
     def neurons(self) -> int:
@@ -59,7 +85,7 @@ class Network(Struct, frozen=True, forbid_unknown_fields=True):
     @property
     def sources(self) -> int:
         """Sensor receptors, the bias receptor, and interneurons, in that order."""
-        return self.inputs + 1 + self.neurons
+        return self.input_count + 1 + self.neurons
 
     @property
     def synapse_bits(self) -> int:
@@ -77,7 +103,7 @@ class Network(Struct, frozen=True, forbid_unknown_fields=True):
     def source_names(self) -> list[str]:
         letter = "ir" if self.input == "proximity" else "px"
         return [
-            *(f"{letter}{k}" for k in range(self.inputs)),
+            *(self.input_names or (f"{letter}{k}" for k in range(self.input_count))),
             "bias",
             *(f"n{k}" for k in range(self.neurons)),
         ]

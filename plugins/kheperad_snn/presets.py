@@ -57,3 +57,14 @@ PRESETS = {
         evolved=["threshold"],
     ),
 }
+
+TABLE_1 = {
+    "proximity-implicit": (0.56, 0.76),
+    "proximity-explicit": (0.62, 0.83),
+    "laplace-implicit": (1.02, 1.76),
+    "laplace-explicit": (0.57, 0.83),
+    "raw-plus4": (0.51, 0.84),
+    "raw-plus2": (0.50, 0.53),
+    "raw": (0.50, 0.52),
+}
+"""Mean and best of generation 12, from one run each on a real robot."""

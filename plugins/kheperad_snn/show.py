@@ -1,5 +1,8 @@
 """A genome for people to read."""
 
+import html
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -7,11 +10,22 @@ from kheperad_snn.network import OUTPUTS, Network
 from kheperad_snn.wiring import decode
 
 
+def weights(network: Network, genome: NDArray[np.uint8]) -> dict[str, Any]:
+    names, wiring = network.source_names(), decode(network, genome[None])
+    arrays = "weights", "threshold", "tau_membrane", "tau_synapse", "delay", "plasticity"
+    return {"sources": names, "neurons": names[-network.neurons :]} | {
+        name: getattr(wiring, name)[0] for name in arrays
+    }
+
+
 def describe(network: Network, genome: NDArray[np.uint8]) -> str:
     names = network.source_names()
     wiring = decode(network, genome[None])
+    kinds = " and ".join(
+        name.replace("pixels", "laplace" if network.input == "laplace" else "raw") for name in network.sensors
+    )
     lines = [
-        f"{network.inputs} {network.input} inputs, {network.neurons} spiking interneurons, {network.bits} bits",
+        f"{network.input_count} {kinds} inputs, {network.neurons} spiking interneurons, {network.bits} bits",
         f"{network.updates} updates a cycle, {network.psp} potential, top speed {network.top_speed_mm_s:g} mm/s",
     ]
     for neuron, weights in enumerate(wiring.weights[0]):
@@ -45,7 +59,9 @@ def draw(network: Network, genome: NDArray[np.uint8]) -> str:
         '<tspan dx="16" fill="#d62728">○ inhibits</tspan></text>',
     ]
     for column, name in enumerate(names):
-        parts.append(f'<text x="{left + cell * (column + 0.5)}" y="{top - 10}" text-anchor="middle">{name}</text>')
+        x = left + cell * (column + 0.5)
+        squeeze = f' textLength="{cell - 2}" lengthAdjust="spacingAndGlyphs"' if len(name) > 4 else ""
+        parts.append(f'<text x="{x}" y="{top - 10}" text-anchor="middle"{squeeze}>{html.escape(name)}</text>')
     for row, incoming in enumerate(weights):
         y, role = top + cell * (row + 0.5), OUTPUTS[row] if row < len(OUTPUTS) else "hidden"
         parts.append(f'<text x="4" y="{y + 4}">n{row} {role}</text>')

@@ -60,7 +60,7 @@ def decode(network: Network, genomes: NDArray[np.uint8]) -> Wiring:
     synapses = blocks[:, :, own_sign:end].reshape(*shape, network.sources, -1)
     if own_sign:
         excites = np.ones((len(genomes), 1, network.sources), np.int32)
-        excites[:, 0, network.inputs + 1 :] = blocks[:, :, 0]
+        excites[:, 0, network.input_count + 1 :] = blocks[:, :, 0]
     else:
         excites = synapses[..., 0].astype(np.int32)
     names = ("threshold", "tau_membrane", "tau_synapse", "delay", "plasticity")

@@ -5,10 +5,9 @@ import numpy as np
 import pytest
 
 from kheperad.evolve import evolve, load_experiment
-from kheperad.evolve.reports.behaviour import behaviour
-from kheperad.evolve.scoring.unseen import Assessment
+from kheperad_snn.behaviour import OfThePaper
 
-GOOD = Assessment(0.9, None, 0, 0, 0.3, "explicit", 1, False)
+GOOD = {"collisions_per_minute": 0, "time_stuck": 0, "area_covered": 0.3}
 
 
 def test_the_report_is_one_page_with_every_figure_and_keeps_names_as_text(rig):
@@ -25,7 +24,9 @@ def test_the_report_is_one_page_with_every_figure_and_keeps_names_as_text(rig):
 def path(turns_deg, gap_mm):
     pose = np.zeros((1, 6 * len(turns_deg), 3))
     pose[0, :, 2] = np.radians(np.cumsum(turns_deg * 6))
-    return SimpleNamespace(pose=pose, gap_mm=np.full(pose.shape[:2], gap_mm), running=np.ones(pose.shape[:2], bool))
+    return SimpleNamespace(
+        period_s=0.1, pose=pose, gap_mm=np.full(pose.shape[:2], gap_mm), running=np.ones(pose.shape[:2], bool)
+    )
 
 
 @pytest.mark.parametrize(
@@ -38,8 +39,8 @@ def path(turns_deg, gap_mm):
     ],
 )
 def test_each_of_the_four_behaviours_is_told_from_its_path(turns_deg, gap_mm, name):
-    assert behaviour(path(turns_deg, gap_mm), GOOD, 0.1) == name
-    assert behaviour(path(turns_deg, gap_mm), Assessment(0.6, None, 2, 0.7, 0.3, "explicit", 1, False), 0.1) is None
+    assert OfThePaper().name(path(turns_deg, gap_mm), GOOD) == name
+    assert OfThePaper().name(path(turns_deg, gap_mm), GOOD | {"time_stuck": 0.7}) is None
 
 
 def test_table_1_has_the_papers_seven_rows(rig):

@@ -20,7 +20,7 @@ def psp(network, age, tau_membrane, tau_synapse, delay):
 
 class PlainNetwork:
     def __init__(self, network, bits):
-        self.network, self.first = network, network.inputs + 1
+        self.network, self.first = network, network.input_count + 1
         unread = iter(bits)
 
         def number(width):

@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from kheperad.api import OPTICS, Reading, Sample, Source, registry
+from kheperad.api import OPTICS, KheperaError, Reading, Sample, Source, registry
 from kheperad.api.genome_file import GenomeFile
+from kheperad.evolve import load_experiment
 from kheperad.robots.kteam.models import KHEPERA
-from kheperad_snn.controller import SpikingController, SpikingEncoding
+from kheperad_snn.encoding import SpikingEncoding
 from kheperad_snn.network import Network
 from kheperad_snn.wiring import decode, from_reals
 from tests.plugins.plain_snn import PlainNetwork
@@ -25,7 +26,7 @@ def raster(controller):
 
 def random_controller(network, seed):
     bits = np.random.default_rng(seed).integers(0, 2, network.bits, np.uint8)
-    return SpikingController(SpikingEncoding(network, ROBOT), bits, seed), bits
+    return SpikingEncoding(network, ROBOT).controller(bits, seed), bits
 
 
 @pytest.mark.parametrize(
@@ -71,10 +72,10 @@ def test_the_kernel_spikes_exactly_as_the_plain_network(network, seed):
     controller, bits = random_controller(network, seed)
     plain, random, fired = PlainNetwork(network, bits), np.random.default_rng(seed), 0
     for _ in range(12):
-        controller.step(reading(network, random.random(network.inputs)))
+        controller.step(reading(network, random.random(network.input_count)))
         for spikes in raster(controller):
-            assert plain.update({k for k in spikes if k <= network.inputs}) == spikes
-            fired += max(spikes, default=0) > network.inputs
+            assert plain.update({k for k in spikes if k <= network.input_count}) == spikes
+            fired += max(spikes, default=0) > network.input_count
     assert fired > 0
 
 
@@ -83,7 +84,7 @@ def receptor_rates(network, values, cycles=1500):
     trains = []
     for _ in range(cycles):
         controller.step(reading(network, values))
-        trains += [[k in spikes for k in range(network.inputs + 1)] for spikes in raster(controller)]
+        trains += [[k in spikes for k in range(network.input_count + 1)] for spikes in raster(controller)]
     return np.array(trains)
 
 
@@ -104,7 +105,7 @@ def test_laplace_input_is_contrast_with_the_ends_repeated():
 def test_a_snapshot_holds_the_random_generator_too():
     (original, bits), given = random_controller(Network(), 5), reading(Network(), [0.3] * 8)
     original.step(given)
-    copy = SpikingController(SpikingEncoding(Network(), ROBOT), bits, seed=99)
+    copy = SpikingEncoding(Network(), ROBOT).controller(bits, seed=99)
     copy.restore(original.snapshot())
     for _ in range(5):
         assert (copy.step(given), copy.telemetry()) == (original.step(given), original.telemetry())
@@ -129,3 +130,45 @@ def test_real_numbers_become_the_nearest_weights_and_parameters():
     assert np.log2(wiring.threshold / 0.5) == pytest.approx(np.clip(reals[..., -1], -1, 1) * 1.875 - 0.125, abs=0.126)
     bits = np.random.default_rng(0).integers(0, 2, (3, 56))
     assert (from_reals(Network(), bits - 0.5) == bits).all()
+
+
+def with_given_inputs(count, **parameters):
+    names = tuple(f"given{k}" for k in range(count))
+    return SpikingEncoding(Network(inputs=names, **parameters), replace(ROBOT, task_inputs=names))
+
+
+@pytest.mark.parametrize("parameters", [{}, {"signs": "synapse", "plasticity": 0.05, "threshold": 0.2}])
+@pytest.mark.parametrize("count", [1, 5, 28, 30, 31, 32, 33, 70])
+def test_any_number_of_inputs_drives_it_as_the_plain_network(count, parameters):
+    encoding, random = with_given_inputs(count, **parameters), np.random.default_rng(count)
+    bits = (random.random(encoding.space.size) < 0.6).astype(np.uint8)
+    controller, plain, fired = encoding.controller(bits, 0), PlainNetwork(encoding.network, bits), set()
+    values = random.choice([0.0, 0.3, 1.0], count)
+    for _ in range(4):
+        wheels = controller.step(Reading.of({f"given{k}": Sample((), (value,)) for k, value in enumerate(values)}))
+        for spikes in raster(controller):
+            assert plain.update({k for k in spikes if k <= count}) == spikes
+            fired |= spikes
+        a, b, c, d = (len(controller.telemetry()["spikes"][f"n{k}"]) for k in range(4))
+        assert wheels == (8 * (a - b), 8 * (c - d))
+    assert {k for k in fired if k <= count} == {*np.flatnonzero(values), count} and max(fired) > count
+
+
+def test_inputs_are_scaled_and_only_pixels_are_filtered():
+    encoding = SpikingEncoding(Network("laplace", inputs=("pixels", "speeds", "proximity", "ambient")), ROBOT)
+    controller, counts = encoding.controller(np.zeros(encoding.space.size, np.uint8), 0), 0
+    values = {"speeds": [50, -50], "proximity": [0.2] * 8, "ambient": [0.1] * 8, "pixels": [1] * 15 + [0]}
+    for _ in range(300):
+        controller.step(Reading.of({name: Sample((), tuple(row)) for name, row in values.items()}))
+        counts += np.array(list(map(len, controller.telemetry()["spikes"].values()))[:34])
+    chances = np.array([0.5, 0] + [0.2] * 8 + [0.1] * 8 + [0] * 14 + [0.5] * 2)
+    assert counts / 6000 == pytest.approx(chances / (1 + chances), abs=0.015)
+
+
+def test_another_plugin_keeps_a_presets_inputs_and_a_filter_needs_pixels():
+    for preset, sensor in {"raw-plus2": "pixels", "proximity-explicit": "proximity"}.items():
+        assert load_experiment(preset, changes={"controller": {"plugin": "mlp"}}).encoding().needs.sensors == (sensor,)
+    base = {"controller": {"plugin": "mlp", "hidden": 3, "inputs": ["ambient", "speeds"]}}
+    assert load_experiment(changes={"controller": {"plugin": "snn"}}, base=base).encoding().space.size == 4 * 16
+    with pytest.raises(KheperaError, match='add "pixels" to inputs'):
+        load_experiment("raw", changes={"controller": {"inputs": ["ambient"]}}).encoding()

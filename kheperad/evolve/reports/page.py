@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from msgspec.structs import asdict
 
 from kheperad.api import Episode, Source, registry
 from kheperad.api.errors import KheperaError
 from kheperad.api.genome_file import from_text
 from kheperad.evolve.experiment import Experiment
 from kheperad.evolve.reports import figures
-from kheperad.evolve.reports.behaviour import RULE, behaviour
 from kheperad.evolve.runs.directory import RunDirectory
 from kheperad.evolve.runs.progress import duration
 from kheperad.evolve.scoring.rollouts import unseen_trials
@@ -177,13 +177,16 @@ def _behaviours(
     fitness: Fitness | None,
     can_score: bool,
 ) -> None:
+    kinds = registry.named(experiment.controller["plugin"]).behaviours()
+    if kinds is None or experiment.task:  # they are ways to avoid walls, and say nothing of another task
+        return
     page.add("h2", "Behaviours in the last generation")
     rows, examples, counts = [], dict[str, Episode](), Counter[str]()
     for individual, (scored, source) in individuals.items():
         trials = next(unseen_trials(source, experiment, experiment.checked_task(fitness), TRIALS_EACH))
         assert trials.episodes
         result = summarise([measures(trials, experiment.trial.period_s)], experiment.trial.fitness, blind=False)
-        if name := behaviour(trials.episodes, result, experiment.trial.period_s):
+        if name := kinds.name(trials.episodes, asdict(result)):
             unseen = f"{result.fitness:.3f}" if can_score else "not scored"
             rows.append((individual, f"{scored:.3f}", unseen, f"{result.collisions_per_minute:.2f}", name))
             examples.setdefault(name, trials.episodes.each()[0])
@@ -195,4 +198,4 @@ def _behaviours(
     if rows:
         page.figure("behaviours", figures.svg(figures.paths(list(examples.items()))), "The fittest of each kind.")
         page.table(rows, ("Individual", "In the run", "Unseen", "Collisions a minute", "Behaviour"))
-    page.add("p", RULE)
+    page.add("p", kinds.rule)

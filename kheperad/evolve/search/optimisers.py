@@ -52,14 +52,15 @@ class Cma:
         if first is not None:
             raise KheperaError('a run that starts from a population needs search.algorithm = "genetic".')
         own_seed = int(stream(seed, Stream.BREEDING).integers(2**32))
-        kind = CMA if encoding.genes <= MOST_CORRELATED else SepCMA
-        self._cma = kind(np.zeros(encoding.genes), search.sigma, seed=own_seed, population_size=search.population - 1)
+        genes = max(2, encoding.genes)  # the library needs two
+        kind = CMA if genes <= MOST_CORRELATED else SepCMA
+        self._cma = kind(np.zeros(genes), search.sigma, seed=own_seed, population_size=search.population - 1)
         self._encoding = encoding
-        self._average, self._asked = np.zeros(encoding.genes), np.zeros((0, encoding.genes))
+        self._average, self._asked = np.zeros(genes), np.zeros((0, genes))
 
     def ask(self, generation: int) -> Genomes:
         self._asked = np.array([self._cma.ask() for _ in range(self._cma.population_size)])
-        return self._encoding.from_reals(np.vstack([self._average, self._asked]))
+        return self._encoding.from_reals(np.vstack([self._average, self._asked])[:, : self._encoding.genes])
 
     def tell(self, genomes: Genomes, fitness: NDArray[np.float64]) -> None:
         penalty = OUTSIDE_PENALTY * isinstance(self._encoding.space, Bits)

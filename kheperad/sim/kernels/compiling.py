@@ -15,6 +15,7 @@ from numba import types
 from kheperad.host import paths
 from kheperad.sim.kernels.cache import KernelCache
 from kheperad.sim.kernels.vectors import BLOCK, OPTIONS
+from kheperad.tasks import fingerprint
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -27,6 +28,9 @@ def kernel(signature: Any = None) -> Callable[[F], F]:
     """The function may not allocate. With no signature it is compiled when first called."""
 
     def decorate(function: F) -> F:
+        if function.__closure__ and signature is not None:
+            # Machine code is found by name, and that of two closures of one function may come from the cache.
+            function.__qualname__ += "_" + fingerprint.of_code(function)[:16]
         compiled: Any = numba.njit(nogil=True, **OPTIONS)(function)
         before, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _folder()  # or numba writes beside the source
         try:

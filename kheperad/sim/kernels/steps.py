@@ -4,16 +4,16 @@ If it only computes, and never branches on a value, its arrays are swapped for r
 robots at once. Any other is called for one robot after another.
 """
 
-import functools
+import contextlib
 import math
 import operator
 from collections.abc import Callable
+from types import FunctionType
 from typing import Any
 
 import numba
 import numpy as np
 from numba import types
-from numba.core.errors import NumbaError
 from numba.extending import intrinsic, make_attribute_wrapper, models, overload, register_jitable, register_model
 from numpy.typing import NDArray
 
@@ -24,7 +24,8 @@ from kheperad.api.errors import KheperaError
 from kheperad.api.genome import Encoding, Genomes
 from kheperad.lanes import LANES, floats, load, store
 from kheperad.sim.kernels.compiling import STEP, kernel
-from kheperad.sim.kernels.vectors import BLOCK, FLOATS, OPTIONS
+from kheperad.sim.kernels.vectors import BLOCK, FLOATS, MASK, OPTIONS
+from kheperad.tasks import fingerprint
 
 
 class _Rows(types.Type):  # type: ignore[misc]
@@ -73,6 +74,7 @@ _teach(operator.getitem, _get)
 _teach(operator.setitem, _set)
 _teach(min, lambda a, b: (lambda a, b: lanes.minimum(b, a)) if FLOATS in (a, b) else None)
 _teach(max, lambda a, b: (lambda a, b: lanes.maximum(b, a)) if FLOATS in (a, b) else None)
+_teach(np.where, lambda mask, yes, no: (lambda mask, yes, no: lanes.where(mask, yes, no)) if mask == MASK else None)
 _teach_unary([math.tanh, np.tanh], lanes.tanh)
 _teach_unary([math.exp, np.exp], lanes.exp)
 _teach_unary([math.sqrt, np.sqrt], lanes.sqrt)
@@ -88,34 +90,74 @@ def _all_at_once(step: Callable[..., Any]) -> Callable[..., None]:
     return in_lanes
 
 
-def _one_by_one(step: Callable[..., Any]) -> Callable[..., None]:
+def _one_by_one(step: Any) -> Callable[..., None]:
+    """A branch that no rehearsal took may index beyond an array, so `step` has to check."""
+    code = step.py_func.__code__
+    failed = (
+        f"{code.co_filename}, line {code.co_firstlineno}: `{code.co_name}` raised an error, such as for an index "
+        "beyond an array. Run it on a virtual robot to see where."
+    )
+
     def in_turn(constants: Array, state: Array, inputs: Array, wheels: Array) -> None:
         genes = int(constants[0])
         for lane in range(LANES):
             genome, own, given = state[:genes, lane].copy(), state[genes:, lane].copy(), inputs[:, lane].copy()
-            wheels[0, lane], wheels[1, lane] = step(genome, own, given, constants[1:])
+            try:
+                wheels[0, lane], wheels[1, lane] = step(genome, own, given, constants[1:].copy())
+            except Exception:
+                raise KheperaError(failed)  # noqa: B904 (numba cannot chain errors)
             for row in range(len(own)):
                 state[genes + row, lane] = own[row]
 
     return in_turn
 
 
-@functools.cache
-def compiled(step: Callable[..., Any]) -> Any:
-    step = getattr(step, "py_func", step)  # it may be marked with numba.njit already
-    register_jitable(forceinline=True, error_model="numpy")(step)
-    try:
-        return kernel(STEP)(_all_at_once(step))
-    except NumbaError:
-        pass
-    try:
-        return numba.njit(STEP, nogil=True, error_model="numpy")(_one_by_one(step))
-    except NumbaError as error:
-        code = step.__code__
+def _copy(step: Any, digest: str) -> Callable[..., Any]:
+    """numba takes a function's globals as they were when it first saw it, and finds machine code by name."""
+    copy = FunctionType(step.__code__, step.__globals__, step.__name__, step.__defaults__, step.__closure__)
+    copy.__qualname__ = f"{step.__name__}_{digest[:16]}"
+    return copy
+
+
+def _compile(step: Any, digest: str) -> Any:
+    file, line = step.__code__.co_filename, step.__code__.co_firstlineno
+    if "random" in step.__code__.co_names:
         raise KheperaError(
-            f"{code.co_filename}, line {code.co_firstlineno}: numba cannot compile `{step.__name__}`. Simplify it, or "
-            f"give the encoding a plain `controller` instead.\n{error}"
+            f"{file}, line {line}: `{step.__name__}` has no seed, so a run that draws random numbers in it could not "
+            "be repeated. Give the encoding a plain `controller` instead."
+        )
+    with contextlib.suppress(Exception):  # numba has many ways to say that it cannot
+        inlined = register_jitable(forceinline=True, **OPTIONS)(_copy(step, digest))
+        return kernel(STEP)(_all_at_once(inlined))
+    try:
+        alone = numba.njit((types.float32[::1],) * 4, boundscheck=True, error_model="numpy")(_copy(step, digest))
+        return numba.njit(STEP, nogil=True, error_model="numpy")(_one_by_one(alone))
+    except Exception as error:
+        if (place := getattr(error, "loc", None)) and place.filename == file:
+            line = place.line
+        raise KheperaError(
+            f"{file}, line {line}: numba cannot compile `{step.__name__}`. Simplify it, or give the encoding a plain "
+            f"`controller` instead.\n{error}"
         ) from error
+
+
+_COMPILED: dict[str, Any] = {}
+
+
+def compiled(step: Callable[..., Any]) -> Any:
+    """Once for each code, and each value of the globals that it reads."""
+    step = getattr(step, "py_func", step)  # it may be marked with numba.njit already
+    if (digest := fingerprint.of_code(step)) not in _COMPILED:
+        _COMPILED[digest] = _compile(step, digest)
+    return _COMPILED[digest]
+
+
+def _compiled_for(encoding: Encoding) -> Any:
+    """Kept with the encoding, since a fingerprint for each generation would slow the smallest ones."""
+    assert encoding.step
+    if "_compiled_step" not in vars(encoding):
+        vars(encoding)["_compiled_step"] = compiled(encoding.step)
+    return vars(encoding)["_compiled_step"]
 
 
 def batch_of(encoding: Encoding, genomes: Genomes, seeds: NDArray[np.uint32]) -> Batch | None:
@@ -124,7 +166,7 @@ def batch_of(encoding: Encoding, genomes: Genomes, seeds: NDArray[np.uint32]) ->
         return encoding.batch(genomes, seeds)
     rows = np.vstack([genomes.T, np.zeros((encoding.state_size, len(genomes)))], dtype=np.float32)
     constants = np.array([genomes.shape[1], *encoding.constants], np.float32)
-    return Batch(compiled(encoding.step), constants, blocks(rows, repeats=len(seeds) // len(genomes)))
+    return Batch(_compiled_for(encoding), constants, blocks(rows, repeats=len(seeds) // len(genomes)))
 
 
 def batch_of_controller(controller: Controller, seeds: NDArray[np.uint32]) -> Batch | None:

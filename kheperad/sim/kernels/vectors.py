@@ -89,6 +89,10 @@ def _comparison(function: Any, symbol: str) -> None:
     _binary([function], ways, MASK)
 
 
+def _unequal(method: str) -> Callable[[Any, Any, Any], Any]:
+    return lambda builder, a, b: getattr(builder, method)("!=", a, b)
+
+
 def _choice(symbol: str) -> Callable[[Any, Any, Any], Any]:
     return lambda builder, a, b: builder.select(builder.fcmp_ordered(symbol, a, b), a, b)
 
@@ -117,6 +121,7 @@ for _function, _symbol in {
     operator.eq: "==",
 }.items():
     _comparison(_function, _symbol)
+_binary([operator.ne], {FLOATS: _unequal("fcmp_unordered"), BITS: _unequal("icmp_unsigned")}, MASK)
 _unary(operator.neg, {FLOATS: FLOATS}, lambda builder, value: builder.fneg(value))
 _unary(operator.invert, {BITS: BITS, MASK: MASK}, lambda builder, value: builder.not_(value))
 _unary(abs, {FLOATS: FLOATS}, lambda builder, value: _llvm(builder, "llvm.fabs.v16f32", value))
