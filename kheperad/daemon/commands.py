@@ -28,7 +28,7 @@ from kheperad.daemon.store import Store
 from kheperad.daemon.tick.controllers import fault_of
 from kheperad.daemon.tick.loop import LAPSED, Loop
 from kheperad.daemon.tick.ticker import KeepAwake, Ticker
-from kheperad.daemon.transitions import Command
+from kheperad.daemon.transitions import Action
 from kheperad.daemon.workers.worker import SpawnWorker, Worker
 from kheperad.link.ports import Port
 from kheperad.robots.calibration import Calibration
@@ -165,7 +165,7 @@ class Daemon:
     async def step(self, request: Step, work: Work | None = None) -> Observation:
         work, hold = work or Work.fresh(), self._operator.hold
         try:
-            self._operator.admit(Command.STEP, work, request.operator_mark)
+            self._operator.admit(Action.STEP, work, request.operator_mark)
             hold.check_holder(request.holder, work)
             if not self._steps.leased_to(request.holder):
                 self._evaluations.check_free()

@@ -13,7 +13,7 @@ from kheperad.api.errors import KheperaError
 from kheperad.daemon.connection import Connection
 from kheperad.daemon.faults import Fault
 from kheperad.daemon.tick.loop import Loop
-from kheperad.daemon.transitions import NEXT, SHOWN_AS, WITHOUT_ROBOT, Command, Event, Phase, refusal
+from kheperad.daemon.transitions import NEXT, SHOWN_AS, WITHOUT_ROBOT, Action, Event, Phase, refusal
 from kheperad.robots.kteam.scheduler import LinkLost
 from kheperad.rpc.messages import Refused, State
 
@@ -57,11 +57,11 @@ class States:
     def estopped(self) -> bool:
         return self.state is State.ESTOPPED
 
-    def refusal(self, command: Command) -> Refused | None:
-        return refusal(self.state, command, self.reason, self._doing)
+    def refusal(self, action: Action) -> Refused | None:
+        return refusal(self.state, action, self.reason, self._doing)
 
-    def check(self, command: Command) -> None:
-        if error := self.refusal(command):
+    def check(self, action: Action) -> None:
+        if error := self.refusal(action):
             raise error
 
     def move(self, event: Event, activity: Activity, doing: str = "") -> "asyncio.Future[Any]":

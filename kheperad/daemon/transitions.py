@@ -103,7 +103,7 @@ NEXT: dict[Phase, dict[Event, Phase]] = {
 """An event that is not listed changes nothing."""
 
 
-class Command(Enum):
+class Action(Enum):
     """The requests that some state refuses."""
 
     LOAD = "load"
@@ -115,26 +115,26 @@ class Command(Enum):
     CALIBRATE = "calibrate"
 
 
-_DRIVING = Command.START, Command.EVALUATE, Command.STEP
+_DRIVING = Action.START, Action.EVALUATE, Action.STEP
 _NO_ROBOT = "disconnected", "no robot: {reason}"
 _BUSY = "busy", "the robot is busy {doing}."
 _DRIVES = "busy", "the calibration cannot change while the robot drives."
 _FAULT = "fault", "{reason} `kheperactl clear` lifts the fault."
 _ESTOPPED = "estopped", "the emergency stop is on. `kheperactl clear` lifts it."
 
-REFUSES: dict[State, dict[Command, tuple[str, str]]] = {
+REFUSES: dict[State, dict[Action, tuple[str, str]]] = {
     State.DISCONNECTED: dict.fromkeys(_DRIVING, _NO_ROBOT),
     State.IDLE: {},
-    State.RUNNING: {Command.CALIBRATE: _DRIVES},
-    State.EVALUATING: {Command.LOAD: _BUSY, Command.START: _BUSY, Command.EVALUATE: _BUSY, Command.CALIBRATE: _DRIVES},
-    State.FAULT: {Command.EVALUATE: _FAULT, Command.STEP: _FAULT},
-    State.ESTOPPED: dict.fromkeys((*_DRIVING, Command.GRIPPER), _ESTOPPED),
+    State.RUNNING: {Action.CALIBRATE: _DRIVES},
+    State.EVALUATING: {Action.LOAD: _BUSY, Action.START: _BUSY, Action.EVALUATE: _BUSY, Action.CALIBRATE: _DRIVES},
+    State.FAULT: {Action.EVALUATE: _FAULT, Action.STEP: _FAULT},
+    State.ESTOPPED: dict.fromkeys((*_DRIVING, Action.GRIPPER), _ESTOPPED),
 }
 """The error's kind and message. A step that begins a lease has to pass as an `evaluate` too."""
 
 
-def refusal(state: State, command: Command, reason: str, doing: str) -> Refused | None:
-    if command not in REFUSES[state]:
+def refusal(state: State, action: Action, reason: str, doing: str) -> Refused | None:
+    if action not in REFUSES[state]:
         return None
-    kind, message = REFUSES[state][command]
+    kind, message = REFUSES[state][action]
     return Refused(kind, message.format(reason=reason, doing=doing))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from kheperad.daemon.transitions import NEXT, REFUSES, SHOWN_AS, WITHOUT_ROBOT, Command, Event, Phase, refusal
+from kheperad.daemon.transitions import NEXT, REFUSES, SHOWN_AS, WITHOUT_ROBOT, Action, Event, Phase, refusal
 from kheperad.rpc.messages import State
 
 MOVING = [phase for phase in Phase if SHOWN_AS[phase].moves]
@@ -53,10 +53,10 @@ def test_a_robot_that_comes_back_stands_still_and_keeps_its_fault_or_emergency_s
         assert after(phase, Event.LOSE_LINK, Event.CONNECT) is (Phase.IDLE if phase in MOVING else phase)
 
 
-@pytest.mark.parametrize(("command", "event"), [(Command.START, Event.START), (Command.EVALUATE, Event.EVALUATE)])
-def test_a_command_to_drive_is_refused_or_leads_somewhere(command, event):
+@pytest.mark.parametrize(("action", "event"), [(Action.START, Event.START), (Action.EVALUATE, Event.EVALUATE)])
+def test_a_command_to_drive_is_refused_or_leads_somewhere(action, event):
     for phase in Phase:
-        is_refused = refusal(SHOWN_AS[phase], command, "why", "elsewhere") is not None
+        is_refused = refusal(SHOWN_AS[phase], action, "why", "elsewhere") is not None
         is_a_swap = (phase, event) == (Phase.RUNNING, Event.START)
         assert is_refused != (event in NEXT[phase] or is_a_swap)
 
@@ -68,4 +68,4 @@ def test_the_manual_has_the_same_tables():
         leads_to, refuses = (set(re.findall(r"`(\w+)`", cell)) for cell in row)
         others = {SHOWN_AS[then] for phase, _, then in EDGES if SHOWN_AS[phase] is state} - {state}
         assert leads_to & set(State) == others
-        assert refuses == {command.value for command in REFUSES[state]}
+        assert refuses == {action.value for action in REFUSES[state]}

@@ -3,11 +3,11 @@
 import asyncio
 from collections.abc import Callable
 
-from kheperad.daemon import transitions
 from kheperad.daemon.connection import Connection
 from kheperad.daemon.states import States
 from kheperad.daemon.store import Store
 from kheperad.daemon.tick.ticker import Ticker
+from kheperad.daemon.transitions import Action
 from kheperad.robots.calibration import check_fit
 from kheperad.robots.kteam import gripper
 from kheperad.robots.kteam.command import Command, Values
@@ -60,7 +60,7 @@ class Devices:
         moves = [] if request.arm is None else [gripper.move_arm(request.arm)]
         moves += [] if request.jaws is None else [gripper.move_jaws(request.jaws == "close")]
         if moves:
-            self._states.check(transitions.Command.GRIPPER)
+            self._states.check(Action.GRIPPER)
         for move in moves:
             await self._ask(move, may_write=lambda: not self._states.estopped)
         reads = gripper.ARM, gripper.BARRIER, gripper.JAWS, gripper.RESISTIVITY
@@ -90,7 +90,7 @@ class Devices:
             raise Refused("battery", "the battery is low. Charge it.")
 
     async def calibrate(self, request: Calibrate) -> None:
-        self._states.check(transitions.Command.CALIBRATE)
+        self._states.check(Action.CALIBRATE)
         check_fit(request.calibration, self._connection.line.model)
         self._connection.readings.calibration = request.calibration
         try:

@@ -14,7 +14,7 @@ from kheperad.daemon.config import Config
 from kheperad.daemon.safety.hold import Work
 from kheperad.daemon.states import States
 from kheperad.daemon.tick.loop import Loop
-from kheperad.daemon.transitions import Command, Event
+from kheperad.daemon.transitions import Action, Event
 from kheperad.daemon.workers.worker import Worker
 from kheperad.rpc.messages import MAX_TRACED_CYCLES, Evaluate, Evaluation, Refused, State
 from kheperad.tasks.episode import Trial
@@ -44,7 +44,7 @@ class Evaluations:
         if self.name is not None:
             raise Refused("busy", f"the robot is busy evaluating {self.name}.")
         if self._states.state is State.EVALUATING:
-            self._states.check(Command.EVALUATE)
+            self._states.check(Action.EVALUATE)
 
     def driving_in(self, worker: Worker) -> str | None:
         """The controller's name, if it is driving and that is its worker."""
@@ -54,7 +54,7 @@ class Evaluations:
         """Cancelling this, as happens when its client goes away, stops the robot."""
         if request.trace and request.epochs * request.seconds / self._config.period_s > MAX_TRACED_CYCLES:
             raise Refused("invalid", f"a trace is limited to {MAX_TRACED_CYCLES} cycles.")
-        self._operator.admit(Command.EVALUATE, work, request.operator_mark)
+        self._operator.admit(Action.EVALUATE, work, request.operator_mark)
         self.check_free()
         mark, self.name = self._operator.mark, request.source.name
         try:
@@ -62,7 +62,7 @@ class Evaluations:
                 await self._devices.read_battery()
                 self._devices.check_battery()
                 battery, epochs = self._devices.battery, await self._prepared(request)
-                self._operator.admit(Command.EVALUATE, work, mark)
+                self._operator.admit(Action.EVALUATE, work, mark)
                 outcome = self._states.move(Event.EVALUATE, epochs.run, f"evaluating {self.name}")
                 outcome.add_done_callback(self._ended)
                 result: Evaluation = replace(await outcome, battery=battery)

@@ -10,7 +10,7 @@ from kheperad.daemon.connection import Connection
 from kheperad.daemon.safety.hold import Hold, Work
 from kheperad.daemon.states import States
 from kheperad.daemon.store import Store
-from kheperad.daemon.transitions import Command, Event
+from kheperad.daemon.transitions import Action, Event
 from kheperad.host.stops import SHUTDOWN, LastStops
 from kheperad.rpc.messages import Refused
 
@@ -35,13 +35,13 @@ class Operator:
     def step_in(self) -> None:
         self.mark = secrets.token_hex(4)
 
-    def admit(self, command: Command, work: Work, mark: str | None = None) -> None:
+    def admit(self, action: Action, work: Work, mark: str | None = None) -> None:
         """A person's stop is told before the state's own refusal, after which the client might try again."""
         if not self._states.estopped:
             self.hold.check(work)
             if mark is not None and self.mark not in ("", mark):
                 raise Refused("stopped", "an operator has stopped or taken over the robot.")
-        self._states.check(command)
+        self._states.check(action)
 
     async def stop(self, work: Work) -> None:
         self.step_in()

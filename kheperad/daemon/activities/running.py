@@ -15,7 +15,7 @@ from kheperad.daemon.safety.stall import StallClock
 from kheperad.daemon.states import States
 from kheperad.daemon.tick.controllers import Driver
 from kheperad.daemon.tick.loop import Loop
-from kheperad.daemon.transitions import Command, Event
+from kheperad.daemon.transitions import Action, Event
 from kheperad.daemon.workers.worker import Worker
 from kheperad.rpc.messages import Frame, Load, Refused, Start, State
 
@@ -55,10 +55,10 @@ class Running:
 
     def _admit_start(self, work: Work, mark: str | None = None) -> None:
         self._check_free()
-        self._operator.admit(Command.START, work, mark)
+        self._operator.admit(Action.START, work, mark)
 
     async def load(self, request: Load, work: Work) -> None:
-        self._states.check(Command.LOAD)
+        self._states.check(Action.LOAD)
         self._check_free()
         if request.start:
             self._admit_start(work)
