@@ -7,13 +7,10 @@ import sys
 
 import pytest
 
+from tests.examples import blocks
 from tests.rig import ROOT, keeps_real_time, system_program
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-
-
-def blocks(page):
-    return re.findall(r"^```(\w+) ?(\S*)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
 
 
 def pages_with_commands():
