@@ -1,9 +1,11 @@
-"""Forks `khepera-sim` and `khepera-evolve` on request. Started afresh, each spends a second on numba and the kernels.
+"""Forks commands on request. Started afresh, each spends most of its time on imports.
 
+There is one nursery that has loaded numba and the kernels, and one that has not, as the daemon must not.
 Standard input is a socket. A request holds the command, folder and environment, and passes three streams.
 """
 
 import atexit
+import contextlib
 import gc
 import importlib
 import json
@@ -16,15 +18,26 @@ from pathlib import Path
 
 import psutil
 
-COMMANDS = {"khepera-sim": "kheperad.virtual.main", "khepera-evolve": "kheperad.cli.evolving"}
+SIMULATING = {"khepera-sim": "kheperad.virtual.main", "khepera-evolve": "kheperad.cli.evolving"}
+PLAIN = {"kheperad": "kheperad.daemon.main", "kheperactl": "kheperad.cli.ctl"}
+COMMANDS = SIMULATING | PLAIN
+
+
+class Forked(psutil.Process):
+    """Like a Popen, it may be signalled after it has ended."""
+
+    def _send_signal(self, number):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            super()._send_signal(number)
 
 
 class Nursery:
-    def __init__(self, env):
+    def __init__(self, env, simulating):
         self._socket, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         with theirs:
             env = env | {"OPENBLAS_NUM_THREADS": "1"}  # a process with threads cannot safely fork
-            process = subprocess.Popen([sys.executable, "-P", __file__], stdin=theirs, env=env, start_new_session=True)
+            words = [sys.executable, "-P", __file__, *(SIMULATING if simulating else PLAIN)]
+            process = subprocess.Popen(words, stdin=theirs, env=env, start_new_session=True)
         self._lock = threading.Lock()
         atexit.register(process.wait)
         atexit.register(self._socket.close)
@@ -33,7 +46,7 @@ class Nursery:
         """A psutil.Process. The caller has to be a subreaper, and so becomes its parent."""
         with self._lock:
             socket.send_fds(self._socket, [json.dumps([words, str(cwd), env]).encode()], streams)
-            return psutil.Process(int(self._socket.recv(16)))
+            return Forked(int(self._socket.recv(16)))
 
 
 def load_kernels():
@@ -51,9 +64,14 @@ def load_kernels():
 
 
 def _serve():
-    load_kernels()
-    for module in COMMANDS.values():
-        importlib.import_module(module)
+    from kheperad.api import installed
+    from kheperad.host import clock
+
+    if "khepera-sim" in sys.argv:
+        load_kernels()
+    for command in sys.argv[1:]:
+        importlib.import_module(COMMANDS[command])
+    installed.names("plugin")
     gc.freeze()
     requests, (reading, writing) = socket.socket(fileno=os.dup(0)), os.pipe()
     while True:
@@ -77,6 +95,7 @@ def _serve():
         os.dup2(stream, number)
         os.close(stream)
     sys.argv[:], cwd, env = json.loads(request)
+    clock.STARTED = clock.now()
     os.chdir(cwd)
     os.environ.clear()
     os.environ.update(env)

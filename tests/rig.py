@@ -20,7 +20,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from kheperad.client import Client, Refused, Source
-from tests.nursery import Nursery
+from tests.nursery import COMMANDS, SIMULATING, Nursery
 
 ROOT = Path(__file__).parent.parent
 BIN = Path(sys.executable).parent
@@ -61,8 +61,8 @@ def environment(folder):
 
 
 @functools.cache
-def nursery():
-    return Nursery(environment("/nonexistent"))
+def nursery(simulating):
+    return Nursery(environment("/nonexistent"), simulating)
 
 
 def keeps_real_time(command):
@@ -104,7 +104,7 @@ class Robot:
     def __init__(self, rig, name, flags):
         self.port, self._log = rig.folder / name, rig.folder / f"{name}.jsonl"
         self._exchanges, self._read = [], 0
-        self.process = rig.fork_robot("--link", self.port, "--log", self._log, "--stdin", *flags)
+        self.process = rig.fork("khepera-sim", "--link", self.port, "--log", self._log, "--stdin", *flags)
         assert self.process.stdout.readline(), "the virtual robot did not start"
 
     @property
@@ -149,10 +149,11 @@ class Daemon:
         settings.write_text("".join(f"{key} = {json.dumps(value)}\n" for key, value in config.items()))
         where = ["--socket", self.socket, "--state-dir", self.state_dir, "--metrics", "127.0.0.1:0"]
         with self.log.open("ab") as log:
-            streams = {"stdout": subprocess.PIPE, "stderr": log} | popen
-            self.process = rig.spawn(
-                *prefix, "kheperad", "--json", "--config", settings, "--port", port, *where, *flags, **streams
-            )
+            words = [*prefix, "kheperad", "--json", "--config", settings, "--port", port, *where, *flags]
+            if popen or prefix or not rig.may_fork() or "realtime" in rig.marks:
+                self.process = rig.spawn(*words, **{"stdout": subprocess.PIPE, "stderr": log} | popen)
+            else:
+                self.process = rig.fork(*words, stderr=log.fileno())
         ready = json.loads(self.process.stdout.readline() or "{}")
         assert "metrics" in ready, self.log.read_text()
         self.metrics_address = ready["metrics"]
@@ -171,7 +172,7 @@ class Daemon:
 
     def drive(self, robot, source=None):
         with Client(self.socket) as client:
-            client.load(source or scripted(), start=True)
+            client.load(source or scripted(pause_s=0.005), start=True)
         until(robot.moving)
 
     def ticks_pass(self, count):
@@ -241,10 +242,13 @@ class Rig:
         self.stack.callback(process.kill)
         return process
 
-    def fork_robot(self, *flags):
-        words, options = self._command(["khepera-sim", *flags], {})
+    def may_fork(self):
+        return self.marks is not None and self.env == environment(self.folder)
+
+    def fork(self, *words, stderr=2):
+        words, options = self._command(words, {})
         (their_in, our_in), (our_out, their_out) = os.pipe(), os.pipe()
-        process = nursery().fork(words, [their_in, their_out, 2], **options)
+        process = nursery(words[0] in SIMULATING).fork(words, [their_in, their_out, stderr], **options)
         os.close(their_in)
         os.close(their_out)
         process.stdin = self.stack.enter_context(os.fdopen(our_in, "wb", buffering=0))
@@ -254,7 +258,9 @@ class Rig:
 
     def _run_forked(self, words, timeout, **options):
         with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err, Path(os.devnull).open() as null:
-            process = nursery().fork(words, [stream.fileno() for stream in (null, out, err)], **options)
+            process = nursery(words[0] in SIMULATING).fork(
+                words, [stream.fileno() for stream in (null, out, err)], **options
+            )
             self.stack.callback(end, [process])
             code = process.wait(timeout)
             out.seek(0)
@@ -263,9 +269,9 @@ class Rig:
 
     def run(self, *words, ok=True, **options):
         """With `ok` false the command must fail, and cleanly. Any option or change to `env` gives a fresh process."""
-        is_usual = self.marks is not None and not options and self.env == environment(self.folder)
+        is_usual = self.may_fork() and not options
         words, options = self._command(words, {"timeout": 170} | options)
-        if is_usual and words[0] == "khepera-evolve":
+        if is_usual and words[0] in COMMANDS:
             done = self._run_forked(words, **options)
         else:
             done = subprocess.run(words, capture_output=True, text=True, **options)

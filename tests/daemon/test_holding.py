@@ -135,13 +135,13 @@ def test_a_frozen_client_ends_its_evaluation_and_the_robot_stays_stopped(rig):
 def test_a_missing_heartbeat_ends_an_evaluation_and_a_busy_event_loop_does_not(rig):
     _, daemon = rig.pair("--lockstep")
     raw = raw_connection(rig, daemon)
-    params = {"source": {"name": "scripted"}, "seconds": 86400}
+    params = {"source": {"name": "scripted", "options": {"pause_s": 0.02}}, "seconds": 86400}
     raw.write(line("evaluate", params=params, work={"name": "silent", "age_s": 0}))
     assert "frozen" in json.loads(raw.readline())["error"]["message"]
     daemon.reaches("idle")
 
     async def block_the_loop():
-        evaluation = asyncio.ensure_future(AsyncClient(daemon.socket).evaluate(scripted(), seconds=86400))
+        evaluation = asyncio.ensure_future(AsyncClient(daemon.socket).evaluate(scripted(pause_s=0.02), seconds=86400))
         await asyncio.to_thread(daemon.reaches, "evaluating")
         time.sleep(2.5)
         with Client(daemon.socket) as other:

@@ -19,16 +19,18 @@ MISDEEDS = {
 
 
 class Scripted(Controller):
-    def __init__(self, left=40, right=-40, misdeed=None, at=4, sensors=("proximity",), pixels=()):
+    def __init__(self, left=40, right=-40, misdeed=None, at=4, sensors=("proximity",), pixels=(), pause_s=0):
         self.needs = Needs(tuple(sensors), tuple(pixels))
         self.wheels, self.misdeed, self.at = (left, right), misdeed, at
-        self.steps = 0
+        self.steps, self.pause_s = 0, pause_s
 
     def telemetry(self):
         return {"telemetry": {"odd": {(1, 2): 3}}, "probes": {"probes": {"x": 0.5}}}.get(self.misdeed, {})
 
     def step(self, reading):
         self.steps += 1
+        if self.pause_s:  # or a robot in lockstep takes both cores while a test waits for something else
+            time.sleep(self.pause_s)
         return MISDEEDS[self.misdeed]() if self.misdeed and self.steps >= self.at else self.wheels
 
 
