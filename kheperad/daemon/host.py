@@ -48,13 +48,14 @@ async def hosted(
         stack.callback(port.release)
         if name:
             port.claim()
-        guard = functools.partial(GuardProcess, config.realtime_priority)
-        keep_awake = stack.enter_context(sleep_switch()) if config.realtime_priority else None
+        priority = 0 if lockstep_only else config.realtime_priority  # a loop that never waits would starve the host
+        guard = functools.partial(GuardProcess, priority)
+        keep_awake = stack.enter_context(sleep_switch()) if priority else None
         host = Host(port, WorkerProcess, guard, spin_until, keep_awake, state_dir, lockstep_only, alone)
         daemon, cause = Daemon(replace(config, port=name), host), ""
         try:
             await stack.enter_async_context(stopping_for_sleep(daemon.sleep))
-            daemon.realtime = config.realtime_priority > 0 and take_realtime(config.realtime_priority)
+            daemon.realtime = priority > 0 and take_realtime(priority)
             gc.freeze()  # a full collection of all that is imported takes 10 ms
             yield daemon
         except KheperaError as error:

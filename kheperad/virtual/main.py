@@ -184,7 +184,8 @@ async def serve(args: argparse.Namespace) -> None:
         stack.callback(robot.terminal.unplug)
         for fault in args.fault:
             robot.obey(fault)
-        take_realtime(args.priority)
+        if not args.lockstep:
+            take_realtime(args.priority)
         gc.freeze()
         place = args.link or robot.terminal.device
         text = f"A virtual {robot.wire.board.model.title} is on {place}. Ctrl+C ends it."

@@ -173,3 +173,8 @@ def test_faults_of_controllers_and_clients_each_stop_the_robot_within_a_second(r
     since = time.monotonic()
     client.estop()
     assert robot.stopped_at(since) - since < 1
+
+
+def test_a_pair_that_never_waits_takes_no_real_time_priority(rig):
+    robot, daemon = rig.pair("--lockstep")
+    assert [os.sched_getscheduler(each.process.pid) for each in (robot, daemon)] == [os.SCHED_OTHER] * 2
