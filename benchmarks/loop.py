@@ -14,8 +14,8 @@ import numpy as np
 import psutil
 
 from benchmarks.report import Figure, p99
+from kheperad.api import installed
 from kheperad.client import Source
-from kheperad.robots.kteam.models import MODELS
 from tests.rig import ROOT, Rig, until
 
 GENOME = Source("spin", b"10000000010000 10000000000000 10000000000000 10000000010000")  # it never meets a wall
@@ -94,10 +94,10 @@ def models():
     """Interleaved with the peer, which talks to a Khepera."""
     errors = defaultdict(list)
     with Rig() as rig:
-        robots = {name: rig.robot("--model", name, name=name) for name in MODELS}
+        robots = {name: rig.robot("--model", name, name=name) for name in installed.names("robot")}
         for _ in range(min(ROUNDS, 3)):
             errors["peer"].append(p99(period_errors_ms(time_peer(rig, robots["khepera"], PEERS[0], TICKS))))
-            for name in list(MODELS)[1:]:
+            for name in [name for name in robots if name != "khepera"]:
                 errors[name].append(p99(period_errors_ms(time_daemon(rig, robots[name], TICKS, model=name)[0])))
     peer = np.median(errors.pop("peer"))
     for name, values in errors.items():

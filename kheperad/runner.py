@@ -42,7 +42,7 @@ def run(
     """
     since = clock.now() if began is None else began
     state_dirs = [Path(config.state_dir)] if config.state_dir else paths.client_state_dirs()
-    stores = [Store(state_dir, config.line().model) for state_dir in state_dirs if os.access(state_dir, os.X_OK)]
+    stores = [Store(state_dir, config.driver().robot) for state_dir in state_dirs if os.access(state_dir, os.X_OK)]
     calibration = next(filter(None, (store.calibration() for store in stores)), None)
 
     async def drive(daemon: Daemon) -> None:

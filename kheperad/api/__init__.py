@@ -11,6 +11,7 @@ There are four things to add, and each is named in an entry point group:
 
 from kheperad.api.arena import Arena, Box, Lamp, Line, Patch, Post, Start, Wall
 from kheperad.api.controller import Behaviours, Controller, Needs, Plugin, Reading, Sample, Sensor, Source, Wheels
+from kheperad.api.driver import Command, Driver, Firmware
 from kheperad.api.errors import KheperaError, unknown
 from kheperad.api.genome import Bits, Encoding, Reals
 from kheperad.api.inputs import Inputs, needs_for
@@ -27,9 +28,12 @@ __all__ = [
     "Behaviours",
     "Bits",
     "Box",
+    "Command",
     "Controller",
+    "Driver",
     "Encoding",
     "Episode",
+    "Firmware",
     "Inputs",
     "KheperaError",
     "Lamp",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from msgspec import Struct
@@ -50,6 +50,10 @@ class SensorKind(ABC):
     """Whether it is read last in a tick, with the wheel speeds."""
     on_a_khepera: ClassVar[Units | None] = None
     """For a sensor in the infrared ring, which `Needs.khepera_ring` presents in these units."""
+    requests: ClassVar[Mapping[str, str]] = {}
+    """For each K-Team model that can have it, the request that reads it, such as `I,3` for an analogue channel."""
+    raw_range: ClassVar[tuple[int, int]] = (0, 1023)
+    """A reply to that with a number outside this is taken for damaged."""
 
     @abstractmethod
     def width(self, robot: Robot, needs: Needs) -> int:

@@ -183,7 +183,7 @@ def host_files(args: argparse.Namespace) -> None:
 def doctor(args: argparse.Namespace) -> None:
     from kheperad.cli.doctor import diagnose
 
-    diagnosis = diagnose(args.port)
+    diagnosis = diagnose(args.port, args.model)
     command_line.show(args, diagnosis, "\n".join(map(str, diagnosis.findings)))
     if failed := [finding for finding in diagnosis.findings if finding.fatal]:
         sys.exit(f"kheperactl: {failed[0].topic}: {command_line.printable(failed[0].text)}")
@@ -276,6 +276,7 @@ def main() -> None:
     writing.add_argument("directory", type=Path, metavar="DIR")
 
     examining = parser.command("doctor", doctor, "with no daemon running, find the robot and check this host")
+    examining.add_argument("--model", default="khepera", metavar="NAME", help="the default finds all of K-Team's")
     examining.add_argument("--port", help="default: $KHEPERA_PORT, or the only USB serial adapter")
 
     genome = parser.command("genome", None, "look into a controller's file; needs no daemon")

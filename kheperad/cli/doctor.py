@@ -1,6 +1,7 @@
 """`kheperactl doctor`: looks for what would keep a daemon from driving a robot well. All it does to it is stop it."""
 
 import asyncio
+import itertools
 import os
 import resource
 import statistics
@@ -10,22 +11,18 @@ from pathlib import Path
 from msgspec import Struct
 
 from kheperad.api import Needs
+from kheperad.api.driver import Driver, Link, Setup, driver_for
 from kheperad.api.errors import KheperaError
 from kheperad.api.robot import PERIOD_S
 from kheperad.host import eventloop, paths
 from kheperad.host.processes import CPU_LATENCY, take_realtime
+from kheperad.link.handshake import link_to
 from kheperad.link.holders import claim
-from kheperad.link.ports import open_port, tcp_address
-from kheperad.robots.kteam.command import command
-from kheperad.robots.kteam.handshake import insist, with_usual_camera
-from kheperad.robots.kteam.identify import identify
-from kheperad.robots.kteam.models import KHEPERA
-from kheperad.robots.kteam.plan import Line
-from kheperad.robots.kteam.scheduler import Scheduler
+from kheperad.link.ports import Port, tcp_address
 
 SLOW_TURNAROUND_S = 0.005
 GUARDIAN_PRIORITY = 51
-_SPEEDS = command("E", None)
+SLACK_S = 0.1
 
 
 class Finding(Struct, frozen=True):
@@ -46,14 +43,16 @@ class Diagnosis(Struct):
     model: str | None = None
 
 
-def diagnose(port: str | None) -> Diagnosis:
-    diagnosis = Diagnosis([])
+def diagnose(port: str | None, model: str = "khepera") -> Diagnosis:
+    """It speaks only the protocol of `model`, since another's requests could mean anything to the robot."""
+    diagnosis, driver = Diagnosis([]), driver_for(Setup(model, reply_slack_s=SLACK_S))
+    driver.check_wire()
     try:
         diagnosis.port = port = port or paths.default_port()
         if port.startswith("sim://"):
             raise KheperaError("sim:// exists only inside a daemon. Start `khepera-sim --link PATH`, and name PATH.")
         with claim(port):
-            _search(port, diagnosis)
+            _search(port, driver, diagnosis)
     except KheperaError as error:
         text, _, cure = str(error).partition(". ")
         diagnosis.findings.append(Finding("port", f"{text}.", cure or "Name a serial port.", fatal=True))
@@ -62,60 +61,58 @@ def diagnose(port: str | None) -> Diagnosis:
     return diagnosis
 
 
-def _search(port: str, diagnosis: Diagnosis) -> None:
-    bauds = KHEPERA.bauds[:1] if tcp_address(port) else KHEPERA.bauds  # a serial server sets the rate itself
+def _search(port: str, driver: Driver, diagnosis: Diagnosis) -> None:
+    bauds = driver.bauds[:1] if tcp_address(port) else driver.bauds  # a serial server sets the rate itself
     # Each try has an event loop of its own, whose end waits for the thread that closes the port.
-    if not any(eventloop.run(_examine(port, baud, diagnosis)) for baud in bauds):
+    if not any(eventloop.run(_examine(port, driver.changed(baud=baud), diagnosis)) for baud in bauds):
         cure = "Check the robot's power, its cable, and that its jumpers select a serial mode."
         diagnosis.findings.append(Finding("robot", f"none answers at {', '.join(map(str, bauds))} baud.", cure, True))
 
 
-async def _examine(port: str, baud: int, diagnosis: Diagnosis) -> bool:
-    """Whether a robot answers at this rate."""
-    scheduler = Scheduler(KHEPERA, baud, 0.1, lambda kind: None)
-    await open_port(port, baud, KHEPERA.stop_bits, scheduler)  # every robot takes two stop bits
+async def _examine(port: str, sought: Driver, diagnosis: Diagnosis) -> bool:
+    """Whether a robot answers at this driver's rate."""
+    link = link_to(sought)
+    await Port(port, sought.baud, sought.stop_bits).open(link)
     try:
-        if await insist(scheduler, _SPEEDS) is None or not (model := await identify(scheduler)):
+        if (driver := await sought.identify(link)) is None:
             return False
-        line = Line(model, model.bauds[0] if tcp_address(port) else baud)
-        diagnosis.baud, diagnosis.model = line.baud, model.name
-        diagnosis.findings.append(Finding("port", f"{port} is free, and you may use it."))
-        diagnosis.findings += await _robot(port, scheduler, line)
+        driver = driver.changed(baud=driver.bauds[0] if tcp_address(port) else sought.baud, reply_slack_s=SLACK_S)
+        link.adopt(driver)
+        diagnosis.baud, diagnosis.model = driver.baud, driver.robot.model
+        start = f"kheperad --port {port} --baud {driver.baud} --model {driver.robot.model}"
+        camera = ", with a camera" if driver.robot.camera else ""
+        diagnosis.findings += [
+            Finding("port", f"{port} is free, and you may use it."),
+            Finding("robot", f"{driver.title} at {driver.baud} baud{camera}: {start}"),
+            await _wheels(link, driver),
+            await _latency(port, link, driver),
+            *_budgets(driver),
+        ]
         return True
     finally:
-        if scheduler.transport:
-            scheduler.transport.abort()
+        if link.transport:
+            link.transport.abort()
 
 
-async def _robot(port: str, scheduler: Scheduler, line: Line) -> list[Finding]:
-    scheduler.adopt(line)
-    wheels = await _wheels(scheduler, line)
-    line = await with_usual_camera(scheduler, line)
-    start = f"kheperad --port {port} --baud {line.baud} --model {line.model.name}"
-    camera = ", with a camera" if line.camera else ""
-    found = Finding("robot", f"{line.model.title} at {line.baud} baud{camera}: {start}")
-    return [found, wheels, await _latency(port, scheduler, line), *_budgets(line)]
-
-
-async def _wheels(scheduler: Scheduler, line: Line) -> Finding:
+async def _wheels(link: Link, driver: Driver) -> Finding:
     """Nobody is in control while we hold the port. Wheels that push a wall read 0, so the stop is sent in any case."""
-    speeds = await insist(scheduler, line.model.reads["speeds"])
-    if await insist(scheduler, line.model.stop) is None:
+    speeds = await link.insist(driver.commands["speeds"])
+    if await link.insist(driver.stop) is None:
         return Finding("wheels", "it does not confirm a stop, and may be driving.", "Switch the robot off.", fatal=True)
     if speeds and any(speeds):
-        left, right = (speed * line.model.speed_unit_mm_s for speed in speeds)
+        left, right = (speed * driver.robot.speed_unit_mm_s for speed in speeds)
         text = f"they were turning at {left:.0f} and {right:.0f} mm/s with nobody in control, and are stopped."
         return Finding("wheels", text, "Find out why the last program to drive it sent no stop.")
     return Finding("wheels", "it confirms a stop.")
 
 
-async def _latency(port: str, scheduler: Scheduler, line: Line) -> Finding:
+async def _latency(port: str, link: Link, driver: Driver) -> Finding:
     clock, extra_s = asyncio.get_running_loop().time, []
-    for read in line.model.barriers[:2] * 10:
-        began, size = clock(), scheduler.bytes_sent + scheduler.bytes_received
-        if await scheduler.ask(read) is not None:
-            size = scheduler.bytes_sent + scheduler.bytes_received - size
-            extra_s.append(clock() - began - size * line.model.byte_s(line.baud))
+    for read in itertools.islice(itertools.cycle(driver.barriers[:2]), 20):
+        began, size = clock(), link.bytes_sent + link.bytes_received
+        if await link.ask(read) is not None:
+            size = link.bytes_sent + link.bytes_received - size
+            extra_s.append(clock() - began - size * driver.byte_s)
     if len(extra_s) < 20:
         return Finding("latency", f"{20 - len(extra_s)} of 20 replies were lost or damaged.", "Check the cable.")
     text = f"a reply takes {max(0, statistics.median(extra_s)) * 1e3:.1f} ms more than its bytes need."
@@ -127,13 +124,13 @@ async def _latency(port: str, scheduler: Scheduler, line: Line) -> Finding:
     return Finding("latency", text, "Use a direct cable. If replies time out, raise reply_slack_s in the config.")
 
 
-def _budgets(line: Line) -> Iterator[Finding]:
+def _budgets(driver: Driver) -> Iterator[Finding]:
     controllers = {"proximity": Needs(("proximity",))}
-    if line.optics:
-        controllers["16-pixel"] = Needs(("pixels",), line.optics.spread(16))
+    if driver.robot.camera:
+        controllers["16-pixel"] = Needs(("pixels",), driver.robot.camera.spread(16))
     for name, needs in controllers.items():
         try:
-            worst_ms = line.plan(needs, line.model.motion_sensors, PERIOD_S).worst_s * 1e3
+            worst_ms = driver.plan(needs, driver.motion_sensors, PERIOD_S).worst_s * 1e3
             yield Finding("wire", f"a {name} controller needs up to {worst_ms:.0f} ms of each 100 ms tick.")
         except KheperaError as error:
             text, _, cure = str(error).rpartition(". ")

@@ -10,6 +10,7 @@ from pathlib import Path
 import structlog
 
 from kheperad import __version__
+from kheperad.api.driver import LinkLost
 from kheperad.daemon.activities.builder import Builder
 from kheperad.daemon.activities.devices import Devices
 from kheperad.daemon.activities.evaluation import Evaluations
@@ -32,7 +33,6 @@ from kheperad.daemon.transitions import Action
 from kheperad.daemon.workers.worker import SpawnWorker, Worker
 from kheperad.link.ports import Port
 from kheperad.robots.calibration import Calibration
-from kheperad.robots.kteam.scheduler import LinkLost
 from kheperad.rpc.messages import (
     Calibrate,
     Clear,
@@ -82,7 +82,7 @@ class Host:
 class Daemon:
     def __init__(self, config: Config, host: Host) -> None:
         self.config = config
-        store = Store(host.state_dir, config.line().model) if host.state_dir else None
+        store = Store(host.state_dir, config.driver().robot) if host.state_dir else None
         calibration = store.calibration() if store else None  # this may fail, so nothing has begun yet
         stops = store.last() if store else {}
         self.counts = Counts(config.period_s)
@@ -106,7 +106,7 @@ class Daemon:
         self.observers += [self.running.frame, self.devices.frame, self.sleep.frame]
 
     async def status(self, request: StatusRequest | None = None) -> Status:
-        last, battery = self.loop.last_reading, self.connection.line.model.battery
+        last, battery = self.loop.last_reading, self.connection.driver.battery
         return Status(
             state=self.states.state,
             controller=self._controller_name(),
@@ -115,7 +115,7 @@ class Daemon:
             connected=self.states.connected,
             reading_age_s=None if last is None else asyncio.get_running_loop().time() - last,
             port=self.connection.port.name,
-            baud=self.connection.line.baud,
+            baud=self.connection.driver.baud,
             robot=self.loop.robot,
             battery=self.devices.battery,
             battery_unit=battery.unit if battery else None,

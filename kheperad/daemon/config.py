@@ -6,11 +6,10 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
+from kheperad.api import KheperaError
+from kheperad.api.driver import Driver, Setup, Turret, driver_for
 from kheperad.api.robot import PERIOD_S
 from kheperad.api.settings import convert, read_toml
-from kheperad.robots.kteam.cameras import Turret
-from kheperad.robots.kteam.models import model_named
-from kheperad.robots.kteam.plan import Line
 from kheperad.tasks.episode import DEFAULT_TRIAL
 
 DEFAULT_METRICS = "127.0.0.1:9747"
@@ -22,6 +21,7 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True):
     baud: Annotated[int, Meta(ge=300, le=4_000_000)] | None = None
     model: str = "khepera"
     camera: str | Turret = "auto"
+    floor_channel: Annotated[int, Meta(ge=0, le=5)] | None = None
     socket: str | None = None
     metrics: str | None = None
     state_dir: str | None = None
@@ -36,16 +36,17 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True):
     recordings_mb: Annotated[float, Meta(ge=0)] = 100.0
 
     def __post_init__(self) -> None:
-        slowest_mm_s = self.line().model.speed_unit_mm_s
+        try:
+            (driver := self.driver()).check_wire()
+        except KheperaError as error:
+            raise ValueError(str(error)) from error  # so that msgspec adds where it is
+        slowest_mm_s = driver.robot.speed_unit_mm_s
         if self.max_speed_mm_s < slowest_mm_s:
             raise ValueError(f"max_speed_mm_s is below {slowest_mm_s:g} mm/s, the slowest that this robot can drive")
 
-    def line(self) -> Line:
-        return Line.described(self.model, self.baud, self.camera)
-
-    @property
-    def slack_s(self) -> float:
-        return self.reply_slack_s or model_named(self.model).reply_slack_s
+    def driver(self) -> Driver:
+        virtual = (self.port or "").startswith("sim://")
+        return driver_for(Setup(self.model, self.baud, self.camera, self.reply_slack_s, self.floor_channel, virtual))
 
     @property
     def paced_period_s(self) -> float | None:

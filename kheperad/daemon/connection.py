@@ -1,30 +1,24 @@
 """Opens the port, greets the robot, and gets a stop through to it."""
 
 import asyncio
-import re
 from collections.abc import Callable
 
-from kheperad.api.errors import KheperaError
+from kheperad.api.driver import Driver, LinkLost
+from kheperad.api.errors import KheperaError, blaming
 from kheperad.daemon.config import Config
-from kheperad.daemon.safety.guardian import Duty, Stop
+from kheperad.daemon.safety.guardian import Duty
 from kheperad.daemon.safety.lease import Lease
+from kheperad.link.handshake import is_in_lockstep, link_to, stop_and_drain
 from kheperad.link.ports import Port
-from kheperad.robots.kteam.command import Command
-from kheperad.robots.kteam.handshake import TRIES, greet, is_in_lockstep, stop_and_drain
-from kheperad.robots.kteam.scheduler import LinkLost, Scheduler
 from kheperad.robots.readings import Readings
 
+STOP_TRIES = 3
 FAILURES_PER_OPEN = 4
 """A TCP peer can vanish without a word, so a silent port is reopened now and then."""
 NOT_IN_LOCKSTEP = (
     "--free-run is only for a virtual robot in lockstep. This one moves in real time, so every duration and fitness "
     "would be wrong. Leave --free-run out, or start khepera-sim with --lockstep."
 )
-
-
-def _as_data(stop: Command) -> Stop:
-    """The leading line end closes any half-sent command."""
-    return Stop(b"\n" + stop.request, rb"(?m)^" + re.escape(stop.prefix) + rb"\r?\n")
 
 
 class Connection:
@@ -37,9 +31,10 @@ class Connection:
         self.stop_wanted = False
         """A person has asked for a stop that could not be sent, so not even a holder of the port may prevent it."""
         self._failures = 0
-        self.line = config.line()
-        self.readings = Readings(self.line)
-        self.scheduler = Scheduler(self.line.model, self.line.baud, config.slack_s, self._count)
+        self._descriptor: int | None = None
+        self.driver = config.driver()
+        self.readings = Readings(self.driver.robot)
+        self.link = link_to(self.driver, self._count)
         self._count_error, self._probing = count_error, False
 
     def _count(self, kind: str) -> None:
@@ -51,7 +46,7 @@ class Connection:
             self.close()
             await asyncio.sleep(0.05)  # for the guardian to let go
         self._failures += 1
-        if self.scheduler.transport is None:
+        if self.link.transport is None:
             await self._open()
         try:
             await self._greet()
@@ -70,19 +65,20 @@ class Connection:
         if inherited:
             self.lease.arm()
             self.port.relieve()
-        self._guard(await self.port.open(self.scheduler, despite_holder=self.lease.armed or self.stop_wanted))
+        self._guard(await self.port.open(self.link, despite_holder=self.lease.armed or self.stop_wanted))
 
     def _guard(self, descriptor: int | None) -> None:
+        self._descriptor = descriptor
         if self.port.route:
-            self.lease.guard(Duty(self.port.route, _as_data(self.line.model.stop)), descriptor)
+            self.lease.guard(Duty(self.port.route, *self.driver.stop_as_data), descriptor)
 
     async def _greet(self) -> None:
         self.port.restore()
-        heard = self.scheduler.bytes_received
-        if not await stop_and_drain(self.scheduler, self.line.model.stop):
-            what = "no reply" if self.scheduler.bytes_received == heard else "unreadable replies"
+        heard = self.link.bytes_received
+        if not await stop_and_drain(self.link, self.driver):
+            what = "no reply" if self.link.bytes_received == heard else "unreadable replies"
             raise LinkLost(
-                f"{what} at {self.line.baud} baud. Check the robot's power, cable and mode jumpers, "
+                f"{what} at {self.driver.baud} baud. Check the robot's power, cable and mode jumpers, "
                 "or let `kheperactl doctor` find its baud rate."
             )
         self.lease.release()
@@ -92,32 +88,40 @@ class Connection:
             raise LinkLost(f"held by {self.port.holder}. Close that program.")
         self._probing = True
         try:
-            self.line = await greet(self.scheduler, self._config.line(), self._config.camera == "auto")
-            if self._lockstep_only and not await is_in_lockstep(self.scheduler):
+            with blaming():
+                found = await self._config.driver().greet(self.link)
+            self._adopt(found)
+            if self._lockstep_only and not await is_in_lockstep(self.link, found):
                 raise LinkLost(NOT_IN_LOCKSTEP)
         finally:
             self._probing = False
-        self.readings = Readings(self.line, self.readings.calibration)
+        self.readings = Readings(self.driver.robot, self.readings.calibration)
+
+    def _adopt(self, found: Driver) -> None:
+        before, self.driver = self.driver, found
+        self.link.adopt(found)
+        if found.stop_as_data != before.stop_as_data and self.link.transport:
+            self._guard(self._descriptor)
 
     @property
     def trouble(self) -> str | None:
-        if self.scheduler.transport is None:
+        if self.link.transport is None:
             return "the port closed."
-        return "the robot rebooted." if self.scheduler.rebooted else None
+        return "the robot rebooted." if self.link.rebooted else None
 
     def lost(self, cause: str) -> LinkLost:
         return LinkLost(f"{self.port.name}: {self.trouble or cause}")
 
     async def stop(self) -> None:
         """Returns once the robot has confirmed."""
-        for _ in range(TRIES):
+        for _ in range(STOP_TRIES):
             self.port.restore()
-            if await self.scheduler.stop(self.line.model.stop) is not None:
+            if await self.link.stop(self.driver.stop) is not None:
                 self.lease.release()
                 return
         raise self.lost("the robot does not confirm a stop.")
 
     def close(self) -> None:
         self._guard(None)
-        if self.scheduler.transport is not None:
-            self.scheduler.transport.abort()
+        if self.link.transport is not None:
+            self.link.transport.abort()

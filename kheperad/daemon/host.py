@@ -36,15 +36,15 @@ async def hosted(
     config: Config, state_dir: Path | None = None, lockstep_only: bool = False, alone: Alone | None = None
 ) -> AsyncIterator[Daemon]:
     """Ends with an error if the robot may still be moving."""
-    line, name = config.line(), config.port or os.environ.get("KHEPERA_PORT")
+    driver, name = config.driver(), config.port or os.environ.get("KHEPERA_PORT")
     async with contextlib.AsyncExitStack() as stack:
         if name and name.startswith("sim://"):
-            device = await stack.enter_async_context(virtual_robot(name, line.model.name, config.camera))
-            port = Port(device, line.baud, line.model.stop_bits, shown_as=name)
+            device = await stack.enter_async_context(virtual_robot(name, driver.setup))
+            port = Port(device, driver.baud, driver.stop_bits, shown_as=name)
         else:
             with contextlib.suppress(KheperaError):  # the daemon waits for an adapter, and says so
                 name = name or default_port()
-            port = Port(name, line.baud, line.model.stop_bits)
+            port = Port(name, driver.baud, driver.stop_bits)
         stack.callback(port.release)
         if name:
             port.claim()

@@ -9,6 +9,7 @@ from pathlib import Path
 import structlog
 
 from kheperad import __version__
+from kheperad.api import installed
 from kheperad.api.errors import KheperaError
 from kheperad.daemon import control
 from kheperad.daemon.commands import Daemon
@@ -22,7 +23,6 @@ from kheperad.daemon.safety.stop_motors import stop_motors
 from kheperad.host import command_line, eventloop, paths
 from kheperad.host.notify import Notifier
 from kheperad.link.holders import claim
-from kheperad.robots.kteam.models import MODELS
 
 log = structlog.get_logger()
 
@@ -89,7 +89,7 @@ def run(args: argparse.Namespace) -> None:
     config = load_config(args.config, vars(args))
     if args.stop_motors:
         port = config.port or paths.default_port()
-        eventloop.run(stop_motors(port, config.line(), config.slack_s))
+        eventloop.run(stop_motors(port, config.driver()))
         command_line.show(args, {"port": port, "stopped": True}, f"{port}: stopped.")
     else:
         eventloop.run(serve(config, args))
@@ -102,8 +102,13 @@ def main() -> None:
     parser.add_argument("--config", type=Path, metavar="FILE")
     parser.add_argument("--port", help="a device, socket://HOST:PORT, or sim:// for a virtual robot")
     parser.add_argument("--baud", type=int, metavar="N", help="default: the model's usual rate")
-    parser.add_argument("--model", metavar="NAME", help=f"one of {', '.join(MODELS)}; default khepera")
+    parser.add_argument(
+        "--model", metavar="NAME", help=f"one of {', '.join(installed.names('robot'))}; default khepera"
+    )
     parser.add_argument("--camera", metavar="NAME", help="auto (the default), none, k213, paper or epuck")
+    parser.add_argument(
+        "--floor-channel", type=int, metavar="N", help="the analogue channel of a Khepera's floor sensor"
+    )
     parser.add_argument("--socket", metavar="PATH", help="the control socket")
     parser.add_argument("--metrics", metavar="HOST:PORT", help=f"or off; default {DEFAULT_METRICS}")
     parser.add_argument("--state-dir", metavar="DIR")

@@ -9,12 +9,12 @@ from typing import Any
 
 import structlog
 
+from kheperad.api.driver import LinkLost
 from kheperad.api.errors import KheperaError
 from kheperad.daemon.connection import Connection
 from kheperad.daemon.faults import Fault
 from kheperad.daemon.tick.loop import Loop
 from kheperad.daemon.transitions import NEXT, SHOWN_AS, WITHOUT_ROBOT, Action, Event, Phase, refusal
-from kheperad.robots.kteam.scheduler import LinkLost
 from kheperad.rpc.messages import Refused, State
 
 RETRY_S = 0.2

@@ -10,21 +10,22 @@ from urllib.parse import parse_qsl
 
 import msgspec
 
+from kheperad.api.driver import Setup
 from kheperad.api.errors import KheperaError
-from kheperad.robots.kteam.cameras import Turret
 
 
 @contextlib.asynccontextmanager
-async def virtual_robot(url: str, model: str, camera: str | Turret) -> AsyncIterator[str]:
+async def virtual_robot(url: str, setup: Setup) -> AsyncIterator[str]:
     """Yields its device. The URL's query holds flags of `khepera-sim`, as in `sim://?seed=3&lockstep`."""
     start, _, words = url.partition("?")
     if start.removeprefix("sim://").strip("/"):
         raise KheperaError(f"{url}: a virtual robot's flags follow a question mark, as in sim://?seed=3.")
     query = parse_qsl(words, keep_blank_values=True)
-    described = camera if isinstance(camera, str) else msgspec.json.encode(camera).decode()
+    described = setup.camera if isinstance(setup.camera, str) else msgspec.json.encode(setup.camera).decode()
     flags = [
-        f"--model={model}",
+        f"--model={setup.model}",
         f"--camera={described}",
+        *[f"--floor-channel={setup.floor_channel}"] * (setup.floor_channel is not None),
         *(f"--{k}={v}" if v else f"--{k}" for k, v in query),
     ]
     process = subprocess.Popen(

@@ -7,12 +7,13 @@ import os
 import socket
 import termios
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 from urllib.parse import urlsplit
 
 import serial
 import serial_asyncio
 
+from kheperad.api.driver import Link
 from kheperad.api.errors import KheperaError
 from kheperad.host.paths import default_port
 from kheperad.link.holders import claim, device_holder
@@ -120,9 +121,9 @@ class Port:
                 self._predecessor.send(RELIEVED)
             self._predecessor = None
 
-    async def open(self, protocol: asyncio.Protocol, despite_holder: bool = False) -> int:
-        """Connect `protocol` to the port, and return the descriptor."""
-        loop = asyncio.get_running_loop()
+    async def open(self, link: Link, despite_holder: bool = False) -> int:
+        """Connect `link` to the port, and return the descriptor."""
+        loop, protocol = asyncio.get_running_loop(), cast(asyncio.Protocol, link)
         if address := tcp_address(self._path):
             self._transport, self.route = await self._connect(protocol, address), Route(self._path, address)
         else:
@@ -164,11 +165,6 @@ class Port:
         with contextlib.suppress(ValueError, OSError):  # only USB adapters have the setting
             device.set_low_latency_mode(True)
         return device
-
-
-async def open_port(port: str, baud: int, stop_bits: int, protocol: asyncio.Protocol) -> int:
-    """Open a port once."""
-    return await Port(port, baud, stop_bits).open(protocol)
 
 
 def _explain(path: str, error: Exception) -> str:

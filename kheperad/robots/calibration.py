@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from msgspec import Meta, Struct
 
 from kheperad.api.errors import KheperaError
-from kheperad.robots.kteam.model import Model
+from kheperad.api.robot import Robot
 
 MOST_GAIN = 20.0
 SEES_WALL = 0.05
@@ -38,7 +38,7 @@ class Calibration(Struct, frozen=True, forbid_unknown_fields=True):
         return cls(1, model, tuple(round(floor, 1) for floor in floors), gains)
 
 
-def check_fit(calibration: Calibration | None, model: Model) -> None:
-    wanted = model.name, len(model.bearings_deg), len(model.bearings_deg)
+def check_fit(calibration: Calibration | None, robot: Robot) -> None:
+    wanted = robot.model, len(robot.bearings_deg), len(robot.bearings_deg)
     if calibration and (calibration.model, len(calibration.floors), len(calibration.gains)) != wanted:
-        raise KheperaError(f"the calibration is not one of a {model.title}")
+        raise KheperaError(f"the calibration is not one of a {robot.model}")

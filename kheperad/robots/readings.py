@@ -1,9 +1,8 @@
 """From the numbers on the wire to the `Reading` that a controller gets."""
 
-from kheperad.api import Inputs, Needs, Reading, Sensor
+from kheperad.api import Inputs, Needs, Reading, Robot, Sensor
+from kheperad.api.driver import Read, Values
 from kheperad.robots.calibration import Calibration
-from kheperad.robots.kteam.command import Values
-from kheperad.robots.kteam.plan import Line, Read
 
 RECENT_S = 1.0
 
@@ -11,23 +10,24 @@ RECENT_S = 1.0
 class Readings:
     """The latest value of every sensor, and when it came."""
 
-    def __init__(self, line: Line, calibration: Calibration | None = None) -> None:
-        self._line, self.calibration = line, calibration
-        self._robot, self._inputs = line.model.robot(line.optics), (Needs(), Inputs(Needs(), line.model.robot()))
+    def __init__(self, robot: Robot, calibration: Calibration | None = None) -> None:
+        self._robot, self.calibration = robot, calibration
+        self._inputs = Needs(), Inputs(Needs(), robot)
         self._latest: dict[Sensor, tuple[Values, float]] = {}
         self._pixels: dict[int, tuple[int, float]] = {}
         self.recent_pixels: tuple[int, ...] = ()
 
     def store(self, read: Read, values: Values, now: float) -> Values:
         """Returns the sensor's values. For pixels they are those of `recent_pixels`."""
+        values = values[slice(*read.part)]
         if read.sensor == "pixels":
             self._pixels.update({pixel: (value, now) for pixel, value in zip(read.pixels, values, strict=True)})
             self.recent_pixels = tuple(sorted(k for k, (_, when) in self._pixels.items() if now - when < RECENT_S))
             return tuple([self._pixels[pixel][0] for pixel in self.recent_pixels])
-        if read.sensor in ("brightest", "darkest"):
-            values = (max(0, values[0] - self._line.pixel_base),)
+        if read.zero:
+            values = tuple([max(0, value - read.zero) for value in values])
         evened = self.calibration if read.sensor == "proximity" else None
-        self._latest[read.sensor] = evened.apply(values, self._line.model.proximity_max) if evened else values, now
+        self._latest[read.sensor] = evened.apply(values, self._robot.proximity_max) if evened else values, now
         return values
 
     def reading(self, needs: Needs, now: float, since: float = float("-inf")) -> Reading | None:

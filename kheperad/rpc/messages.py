@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 
 from kheperad.api import Needs, Reading, Robot, Sensor, Source, Wheels
+from kheperad.api.driver import ARM_DOWN, ARM_UP
 from kheperad.api.errors import KheperaError
 from kheperad.robots.calibration import Calibration
-from kheperad.robots.kteam.gripper import ARM_DOWN, ARM_UP
 from kheperad.tasks.episode import DEFAULT_TRIAL, TOP_SPEED_MM_S, FitnessName
 
 MAX_MESSAGE_BYTES = 12 * 2**20

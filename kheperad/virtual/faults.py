@@ -4,8 +4,8 @@ import random
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from kheperad.api.driver import Firmware
 from kheperad.api.errors import KheperaError, unknown
-from kheperad.robots.kteam.firmware import Board
 
 OF_ONE_EXCHANGE = ("lose", "late", "double", "split", "corrupt", "ignore", "junk", "reboot")
 LASTING = ("silence", "unplug", "babble")
@@ -77,7 +77,7 @@ class Faults:
                 return self._ordered.pop(index)[1:]
         return next((kind for kind, chance in self._chances.items() if self._random.random() < chance), None), b""
 
-    def answer(self, exchange: Exchange, board: Board) -> None:
+    def answer(self, exchange: Exchange, board: Firmware) -> None:
         """Has the board answer, unless a fault keeps the request from it."""
         kind, forged = self._choose(exchange.request)
         exchange.fault = kind
@@ -86,7 +86,7 @@ class Faults:
         elif kind == "reboot":
             exchange.reply = board.boot()
         elif kind != "ignore":
-            exchange.reply = board.answer(exchange.request)
+            exchange.reply = board.respond(exchange.request)
             exchange.reply = forged or self._damaged(exchange)
 
     def _damaged(self, exchange: Exchange) -> bytes:

@@ -14,31 +14,29 @@ from typing import Any, BinaryIO
 
 import msgspec
 
-from kheperad.api import Arena, Physics
+from kheperad.api import Arena, Physics, Robot, installed
+from kheperad.api.driver import LineSplitter, Setup, Turret, driver_for
 from kheperad.api.errors import KheperaError, unknown
 from kheperad.api.robot import PERIOD_S
 from kheperad.api.settings import assignments, convert, merged, read_toml, refuse_unknown_keys
 from kheperad.host import command_line, eventloop
 from kheperad.host.processes import take_realtime
-from kheperad.robots.kteam.cameras import K213, Camera, Turret, camera_from
-from kheperad.robots.kteam.firmware import FIRMWARE, Board, Khepera
-from kheperad.robots.kteam.framing import Lines
-from kheperad.robots.kteam.model import Model
-from kheperad.robots.kteam.models import KHEPERA, MODELS, model_named
-from kheperad.robots.kteam.plan import Line
 from kheperad.virtual.faults import KINDS, Exchange
 from kheperad.virtual.terminal import Terminal
 from kheperad.virtual.wire import Wire
 
 ARENAS = {"stripes": {}, "white": {"stripes": False}}
+KHEPERA_DIAMETER_MM = 55
+DERIVED = ("speeds", "counters", "brightest", "darkest")
+"""The firmware works these out from the wheels and the image."""
 USED_TABLES = ("arena", "physics")
 OTHER_TABLES = ("preset", "controller", "search", "trial", "robot", "variation", "task")
 """An experiment's file has these too."""
 
 
-def named_arena(name: str, model: Model) -> dict[str, object]:
+def named_arena(name: str, robot: Robot) -> dict[str, object]:
     """The paper's, grown with the robot."""
-    scale = round(model.diameter_mm / KHEPERA.diameter_mm)
+    scale = max(1, round(robot.diameter_mm / KHEPERA_DIAMETER_MM))
     return {"width_mm": 500 * scale, "height_mm": 600 * scale, **ARENAS[name]}
 
 
@@ -53,7 +51,7 @@ class _CameraSetting(msgspec.Struct):
     camera: str | Turret
 
 
-def camera_of(text: str, model: Model) -> Camera | None:
+def camera_of(text: str) -> str | Turret:
     camera: str | Turret = text
     if text.startswith("{"):
         try:
@@ -62,14 +60,14 @@ def camera_of(text: str, model: Model) -> Camera | None:
             raise KheperaError(f"--camera: {error}.") from error
     elif text.endswith(".toml"):
         camera = convert({"camera": read_toml(Path(text)).get("camera", "auto")}, _CameraSetting, text).camera
-    return camera_from(model.usual_camera if camera == "auto" else camera)
+    return camera
 
 
-def world_tables(arena: str, changes: list[str], model: Model) -> tuple[dict[str, Any], str]:
+def world_tables(arena: str, changes: list[str], robot: Robot) -> tuple[dict[str, Any], str]:
     """The tables `arena` and `physics`, and where they come from."""
     tables: dict[str, Any]
     if arena in ARENAS:
-        tables = {"arena": named_arena(arena, model)}
+        tables = {"arena": named_arena(arena, robot)}
     elif Path(arena).suffix or os.path.lexists(arena):
         refuse_unknown_keys(tables := read_toml(Path(arena)), USED_TABLES + OTHER_TABLES, arena)
     else:
@@ -87,25 +85,22 @@ class VirtualRobot:
         from kheperad.sim.single import SimulatedBody
         from kheperad.tasks.conditions import Stream, stream
 
-        model = model_named(args.model)
-        camera = Line(model, model.bauds[0], camera_of(args.camera, model)).camera
-        if args.baud is not None and args.baud not in model.bauds:
-            raise KheperaError(f"a {model.title} runs at {' or '.join(map(str, sorted(model.bauds)))} baud.")
-        if args.pixel_base and not isinstance(camera, K213):
-            raise KheperaError("--pixel-base is for the K213, which this robot does not have.")
-        tables, where = world_tables(args.arena, args.set, model)
+        camera, plain = camera_of(args.camera), driver_for(Setup(args.model))
+        plain.check_wire()
+        camera = plain.usual_camera if camera == "auto" else camera
+        driver = driver_for(Setup(args.model, args.baud, camera, None, args.floor_channel, True, args.pixel_base))
+        if driver.baud not in driver.bauds:
+            raise KheperaError(f"a {driver.title} runs at {' or '.join(map(str, sorted(driver.bauds)))} baud.")
+        robot = driver.robot
+        tables, where = world_tables(args.arena, args.set, robot)
         setting = convert(tables, Setting, where)
-        robot = model.robot(camera.optics if camera else None)
-        sensors = ("proximity", "ambient", *("pixels",) * bool(camera), *("floor",) * bool(robot.floor_mm))
+        sensors = tuple(name for name in installed.names("sensor") if name not in DERIVED and driver.can_read(name))
         paint = stream(args.seed, Stream.STRIPES)
         self._body = SimulatedBody(robot, sensors, setting.arena, setting.physics, paint, args.seed, args.pose)
-        board: Board = FIRMWARE[model.name](model, self._body, camera)
-        if isinstance(board, Khepera):
-            board.pixel_base = args.pixel_base
         self._args, self._log = args, log
         self._replied = 0.0
-        self.terminal = Terminal(args.link, args.baud or model.bauds[0])
-        self.wire = Wire(board, args.baud or model.bauds[0], self._write, args.lockstep, args.seed)
+        self.terminal = Terminal(args.link, driver.baud)
+        self.wire = Wire(driver.firmware(self._body), driver, self._write, args.lockstep, args.seed)
         self.terminal.on_data = self._receive
         self.wire.on_replied = self._record
         self.wire.faults.unplug = self._unplug
@@ -136,10 +131,8 @@ class VirtualRobot:
 
     def _receive(self, data: bytes, now: float) -> None:
         baud = self.terminal.host_baud
-        if baud == self._args.baud or (
-            not self._args.baud and (self._args.lockstep or baud in self.wire.board.model.bauds)
-        ):
-            self.wire.baud = baud
+        if baud == self._args.baud or (not self._args.baud and (self._args.lockstep or baud in self.wire.driver.bauds)):
+            self.wire.driver.baud = baud
             self.wire.receive(data, now)
         else:
             self.terminal.write(b"\xf8\x80")  # at the wrong rate, each side hears only framing errors
@@ -160,7 +153,7 @@ class VirtualRobot:
             self._log.write(msgspec.json.encode(entry) + b"\n")
 
 
-def read_orders(robot: VirtualRobot, lines: Lines, ended: asyncio.Event) -> None:
+def read_orders(robot: VirtualRobot, lines: LineSplitter, ended: asyncio.Event) -> None:
     if not (data := os.read(0, 4096)):
         loop = asyncio.get_running_loop()
         loop.remove_reader(0)
@@ -179,7 +172,7 @@ async def serve(args: argparse.Namespace) -> None:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             loop.add_signal_handler(number, ended.set)
         if args.stdin:
-            loop.add_reader(0, read_orders, robot, Lines(), ended)
+            loop.add_reader(0, read_orders, robot, LineSplitter(), ended)
         robot.terminal.plug_in()
         stack.callback(robot.terminal.unplug)
         for fault in args.fault:
@@ -188,7 +181,7 @@ async def serve(args: argparse.Namespace) -> None:
             take_realtime(args.priority)
         gc.freeze()
         place = args.link or robot.terminal.device
-        text = f"A virtual {robot.wire.board.model.title} is on {place}. Ctrl+C ends it."
+        text = f"A virtual {robot.wire.driver.title} is on {place}. Ctrl+C ends it."
         command_line.show(args, {"device": robot.terminal.device, "link": str(place)}, text)
         while not ended.is_set():
             with contextlib.suppress(TimeoutError):
@@ -207,7 +200,9 @@ def pose(text: str) -> tuple[float, float, float]:
 def main() -> None:
     parser = command_line.Parser(prog="khepera-sim", description="A virtual robot on a pseudo-terminal.")
     parser.add_argument("--link", type=Path, metavar="PATH", help="make a link to the device here")
-    parser.add_argument("--model", default="khepera", metavar="NAME", help=f"one of {', '.join(MODELS)}")
+    parser.add_argument(
+        "--model", default="khepera", metavar="NAME", help=f"one of {', '.join(installed.names('robot'))}"
+    )
     parser.add_argument("--baud", type=int, metavar="N", help="answer only at this rate; default: follow the host")
     parser.add_argument(
         "--camera",
@@ -230,6 +225,7 @@ def main() -> None:
     )
     parser.add_argument("--pose", type=pose, metavar="X,Y,DEG", help="start here, in mm; default: at random")
     parser.add_argument("--seed", type=command_line.whole_number, default=1, metavar="N")
+    parser.add_argument("--floor-channel", type=int, choices=range(6), help="of a Khepera's floor sensor; default 5")
     parser.add_argument("--pixel-base", type=int, choices=(0, 1), default=0, help="the K213's first index")
     parser.add_argument(
         "--fault",

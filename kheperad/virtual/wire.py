@@ -4,9 +4,9 @@ import asyncio
 from collections import deque
 from collections.abc import Callable
 
+from kheperad.api.driver import Driver, Firmware
+from kheperad.api.driver.framing import MAX_LINE_BYTES
 from kheperad.api.robot import PERIOD_S
-from kheperad.robots.kteam.firmware import Board
-from kheperad.robots.kteam.framing import MAX_LINE_BYTES
 from kheperad.virtual.faults import Exchange, Faults
 
 MOST_WAITING = 256
@@ -19,7 +19,7 @@ class Wire:
     completes a cycle of 100 ms, so a host that never pauses sees what one with a 100 ms loop would."""
 
     def __init__(
-        self, board: Board, baud: int, write: Callable[[bytes], None], lockstep: bool = False, seed: int = 0
+        self, board: Firmware, driver: Driver, write: Callable[[bytes], None], lockstep: bool = False, seed: int = 0
     ) -> None:
         self._loop = asyncio.get_running_loop()
         self._origin = self._loop.time()
@@ -30,7 +30,7 @@ class Wire:
         self._busy = False
         self._cycle_start_s = 0.0
         self._held_back = b""  # in lockstep, a late reply comes with the next one
-        self.board, self.baud = board, baud
+        self.board, self.driver = board, driver
         board.in_lockstep = lockstep
         self.faults = Faults(seed, self._loop.time)
         self.faults.babble = self._babble
@@ -39,18 +39,18 @@ class Wire:
 
     @property
     def _byte_s(self) -> float:
-        return self.board.model.byte_s(self.baud)
+        return self.driver.byte_s
 
     def receive(self, data: bytes, now: float) -> None:
         start, byte_s = max(now, self._receiving_until), self._byte_s
         self._receiving_until = start + len(data) * byte_s
         for count, byte in enumerate(data, 1):
-            if byte not in self.board.request_end(self._partial):
-                self._partial_since = self._partial_since if self._partial else now
-                self._partial = self._partial[:MAX_LINE_BYTES] + bytes([byte])
+            self._partial_since = self._partial_since if self._partial else now
+            self._partial = self._partial[:MAX_LINE_BYTES] + bytes([byte])
+            if (request := self.board.request_in(self._partial)) is None:
                 continue
-            if self._partial and len(self._waiting) < MOST_WAITING:
-                self._waiting.append(Exchange(self._partial, self._partial_since, start + count * byte_s))
+            if request and len(self._waiting) < MOST_WAITING:
+                self._waiting.append(Exchange(request, self._partial_since, start + count * byte_s))
             self._partial = b""
         self._next()
 
@@ -75,7 +75,7 @@ class Wire:
         self.catch_up()
         self.faults.answer(exchange, self.board)
         self.on_executed(exchange)
-        if not self.board.model.pipelines:
+        if not self.driver.pipelines:
             self._waiting.clear()
         self._sending_until = start + exchange.late_s + len(exchange.reply) * self._byte_s
         self._loop.call_at(self._piece_due(exchange, 0), self._send, exchange, 0)
@@ -98,7 +98,7 @@ class Wire:
         self.faults.answer(exchange, board)
         self.on_executed(exchange)
         done_s = board.time_s + len(exchange.reply) * self._byte_s
-        if exchange.request.startswith(b"D,"):
+        if board.ends_cycle(exchange.request):
             done_s = self._cycle_start_s = max(done_s, self._cycle_start_s + PERIOD_S)
         self._write(self._held_back + (b"" if exchange.late_s else exchange.reply))
         self._held_back = exchange.reply if exchange.late_s else b""

@@ -37,6 +37,7 @@ def run(args: argparse.Namespace) -> int:
         "port": args.port,
         "baud": args.baud,
         "model": args.model,
+        "floor_channel": args.floor_channel,
         "camera": "auto" if net.sees else "none",
         "period_s": args.period or PERIOD_S,
         "free_run": args.period is None,
@@ -128,6 +129,7 @@ def main() -> None:
     parser.add_argument("-b", "--baud", type=baud, metavar="B9600", help="default: the model's usual rate")
     parser.add_argument("-p", "--port", help="a device, socket://HOST:PORT, or sim:// for a virtual robot")
     parser.add_argument("--model", default="khepera", metavar="NAME")
+    parser.add_argument("--floor-channel", type=int, metavar="N", help="of a Khepera's floor sensor")
     parser.add_argument(
         "--period", type=command_line.positive(float), metavar="SECONDS", help="default: as fast as the line allows"
     )

@@ -11,11 +11,10 @@ import pytest
 import serial
 
 from kheperad.api import Source
+from kheperad.api.driver import LineSplitter, Setup, driver_for
 from kheperad.client import read_source
 from kheperad.robots.kteam import models
 from kheperad.robots.kteam.cameras import CAMERAS
-from kheperad.robots.kteam.firmware import FIRMWARE
-from kheperad.robots.kteam.framing import Lines
 from kheperad.rpc.messages import Evaluate, Refused, State
 from tests.daemon.virtual_clock import Bench, NumberedBody, run
 from tests.rig import NO_NOISE, ROOT, refusal, scripted, until
@@ -51,7 +50,7 @@ def test_the_daemons_side_matches_the_makers_bytes():
     ):
         assert (model.battery.read.request, model.battery.level(model.battery.read.parse(reply))) == (request, level)
     image, pixels = CAMERAS["epuck"].image, bytes([10, 13, 0] * 20)
-    (_, line, _) = Lines(image.prefix, 63).feed(b"j\r\n\x00\x3c\x01" + pixels + b"d\r\n")
+    (_, line, _) = LineSplitter(image.prefix, 63).feed(b"j\r\n\x00\x3c\x01" + pixels + b"d\r\n")
     assert image.request == b"\xb7\x00" and image.parse(line) == tuple(pixels)
 
 
@@ -107,8 +106,8 @@ def test_the_shipped_genome_and_a_net_avoid_walls_and_nothing_dangerous_is_sent(
 @pytest.mark.parametrize(("actual", "configured"), list(itertools.permutations(HARMLESS, 2)))
 def test_a_robot_that_is_not_the_configured_model_is_named_and_gets_only_harmless_commands(actual, configured):
     async def main():
-        bench, requests, model = Bench(0, model=configured, baud=115200), [], models.MODELS[actual]
-        bench.board = bench.wire.board = FIRMWARE[actual](model, NumberedBody(model, 0), None)
+        bench, requests, driver = Bench(0, model=configured, baud=115200), [], driver_for(Setup(actual))
+        bench.board = bench.wire.board = driver.firmware(NumberedBody(driver.robot))
         bench.wire.on_replied = lambda exchange: requests.append(exchange.request.decode("latin-1"))
         await asyncio.sleep(5)
         assert f"Pass --model {actual}." in bench.daemon.states.reason and not bench.daemon.states.connected

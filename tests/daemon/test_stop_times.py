@@ -7,11 +7,11 @@ import itertools
 import pytest
 
 from kheperad.api import Source
+from kheperad.api.driver import Priority
 from kheperad.daemon.safety import sleep
 from kheperad.daemon.safety.guardian import PING
 from kheperad.link.route import Route
 from kheperad.robots.kteam.command import command
-from kheperad.robots.kteam.scheduler import Priority
 from kheperad.rpc.messages import Estop, Evaluate, Load, Refused, Start, State, Step, Stop
 from tests.daemon.virtual_clock import Bench, run
 
@@ -311,7 +311,7 @@ def test_a_robot_that_reboots_while_the_controller_thinks_is_not_driven_again():
         bench.options["ill"] = "slow"
         await asyncio.sleep(0.15)
         await asyncio.sleep(bench.daemon.loop.ticker.deadline + 0.14 - bench.loop.time())
-        bench.daemon.connection.scheduler.data_received(bench.board.boot())
+        bench.daemon.connection.link.data_received(bench.board.boot())
         for _ in range(500):
             await asyncio.sleep(0.001)
             assert not any(bench.board.set_points)
@@ -322,7 +322,7 @@ def test_a_robot_that_reboots_while_the_controller_thinks_is_not_driven_again():
 def test_a_stop_goes_ahead_of_all_that_waits_for_the_line():
     async def test(bench):
         for letter in "NONONONONO":
-            bench.daemon.connection.scheduler.ask(command(letter, 8, 0, 1023), Priority.TICK)
+            bench.daemon.connection.link.ask(command(letter, 8, 0, 1023), Priority.TICK)
         struck = bench.loop.time()
         await estop(bench)
         assert bench.loop.time() - struck < 0.05
@@ -358,7 +358,7 @@ def test_a_guardian_that_reopened_the_port_lets_go_of_it_when_the_loop_is_back()
 
 def test_a_motor_command_that_a_stall_has_held_up_is_never_sent():
     async def test(bench):
-        scheduler, written = bench.daemon.connection.scheduler, []
+        scheduler, written = bench.daemon.connection.link, []
         ask, write = scheduler.ask, bench.write
 
         def stalling(request, *args, **kwargs):

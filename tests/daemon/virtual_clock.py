@@ -15,14 +15,13 @@ from collections import Counter, deque
 import structlog
 
 from kheperad.api import Needs, Source
+from kheperad.api.driver import Setup, driver_for
 from kheperad.api.errors import KheperaError
 from kheperad.daemon.commands import Daemon, Host
 from kheperad.daemon.config import Config
 from kheperad.daemon.safety.guardian import Guardian
 from kheperad.daemon.workers.jobs import Build, Reply, Think
 from kheperad.link.route import Route
-from kheperad.robots.kteam.cameras import camera_from
-from kheperad.robots.kteam.firmware import FIRMWARE
 from kheperad.robots.kteam.models import MODELS
 from kheperad.rpc.messages import Clear, Estop, Evaluate, Led, Load, Release, Start, State, Step, Stop
 from kheperad.virtual.faults import KINDS, LASTING, OF_ONE_EXCHANGE
@@ -59,8 +58,8 @@ def run(main):
 class NumberedBody:
     """It goes as it is told, and no two of its readings in a row are alike."""
 
-    def __init__(self, model, pixels):
-        self._sensors, self._pixels, self._wheels, self._serial = len(model.bearings_deg), pixels, (0, 0), 0
+    def __init__(self, robot):
+        self._robot, self._wheels, self._serial = robot, (0, 0), 0
 
     def advance(self, wheels_mm_s, dt_s):
         self._wheels = wheels_mm_s
@@ -76,7 +75,9 @@ class NumberedBody:
     def sense(self, sensor):
         if sensor == "speeds":
             return self.speeds()
-        return self._numbered(self._pixels if sensor == "pixels" else self._sensors)
+        if sensor == "floor":
+            return [1.0] * len(self._robot.floor_mm)
+        return self._numbered(self._robot.camera.pixels if sensor == "pixels" else len(self._robot.bearings_deg))
 
 
 ILLS = {"raises": ("it raised.", 0.001), "slow": (None, 0.05), "late": (None, 0.09)}
@@ -185,10 +186,9 @@ class Bench:
 
     def __init__(self, seed, model="khepera", **config):
         self.loop, self.draw = asyncio.get_running_loop(), random.Random(seed)
-        camera = camera_from(MODELS[model].usual_camera)
-        body = NumberedBody(MODELS[model], camera.optics.pixels if camera else 0)
-        self.board = FIRMWARE[model](MODELS[model], body, camera)
-        self.wire = Wire(self.board, MODELS[model].bauds[0], self._to_host, seed=seed)
+        driver = driver_for(Setup(model, camera=driver_for(Setup(model)).usual_camera, virtual=True))
+        self.board = driver.firmware(NumberedBody(driver.robot))
+        self.wire = Wire(self.board, driver, self._to_host, seed=seed)
         self.wire.faults.unplug, self.wire.on_executed = self._unplug, self._executed
         self.order, self.violations, self.frames = self.wire.faults.order, [], deque(maxlen=200)
         self._protocol, self._back_at, self._exchanges = None, 0.0, deque(maxlen=12)
@@ -208,7 +208,7 @@ class Bench:
         )
         self.daemon = Daemon(Config(port="bench", model=model, **config), host)
         self.daemon.observers.append(self._frame)
-        self._ask, self.daemon.connection.scheduler.ask = self.daemon.connection.scheduler.ask, self._checked_ask
+        self._ask, self.daemon.connection.link.ask = self.daemon.connection.link.ask, self._checked_ask
 
     def _spin_until(self, deadline):
         self.loop.now = max(self.loop.now, deadline)

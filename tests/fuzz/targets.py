@@ -18,10 +18,10 @@ else:
 
 with instrumented:
     from kheperad.api import OPTICS, Inputs, Source, genome_file
+    from kheperad.api.driver.framing import LineSplitter
     from kheperad.api.errors import KheperaError
     from kheperad.robots.kteam.cameras import CAMERAS
     from kheperad.robots.kteam.command import is_banner, is_refusal
-    from kheperad.robots.kteam.framing import Lines
     from kheperad.robots.kteam.models import KHEPERA, MODELS
     from kheperad.rpc import envelopes
     from kheperad_kv import KvPlugin, check, parse
@@ -33,7 +33,7 @@ COMMANDS = [read for model in MODELS.values() for read in model.reads.values()] 
 
 def replies(data):
     binary = CAMERAS["epuck"].image.prefix, 63
-    lines, pieces = Lines(*binary).feed(data), Lines(*binary)
+    lines, pieces = LineSplitter(*binary).feed(data), LineSplitter(*binary)
     assert lines == pieces.feed(data[: len(data) // 3]) + pieces.feed(data[len(data) // 3 :])
     for line in lines:
         assert not (is_banner(line) and KHEPERA.stop.parse(line)) and not (is_refusal(line) and line == b"d")

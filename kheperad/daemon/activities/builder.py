@@ -11,7 +11,7 @@ from kheperad.api import Sensor, Source
 from kheperad.daemon.config import Config
 from kheperad.daemon.connection import Connection
 from kheperad.daemon.faults import Fault
-from kheperad.daemon.tick.controllers import Driver
+from kheperad.daemon.tick.controllers import PluginPilot
 from kheperad.daemon.tick.loop import Loop
 from kheperad.daemon.workers.jobs import Build
 from kheperad.daemon.workers.worker import Worker
@@ -34,13 +34,13 @@ class Builder:
                 self._spare = self._spawn()
             yield
 
-    async def build(self, slot: str, source: Source, also: Sequence[Sensor], seed: int | None) -> Driver:
+    async def build(self, slot: str, source: Source, also: Sequence[Sensor], seed: int | None) -> PluginPilot:
         """While it is `reserved`. `also` is what the loop reads besides the controller's own sensors."""
         assert self._spare is not None
-        worker, robot, line = self._spare, self._loop.robot, self._connection.line
+        worker, robot, driver = self._spare, self._loop.robot, self._connection.driver
         build = Build(slot, source, robot, secrets.randbits(32) if seed is None else seed)
         try:
-            return await Driver.built(worker, build, line, also, self._config.paced_period_s)
+            return await PluginPilot.built(worker, build, driver, also, self._config.paced_period_s)
         except Fault as error:
             log.warning("controller refused", reason=str(error), traceback=error.traceback)
             raise Refused("invalid", str(error)) from error

@@ -3,15 +3,13 @@
 import asyncio
 from collections.abc import Callable
 
+from kheperad.api.driver import Command, Priority, Values
 from kheperad.daemon.connection import Connection
 from kheperad.daemon.states import States
 from kheperad.daemon.store import Store
 from kheperad.daemon.tick.ticker import Ticker
 from kheperad.daemon.transitions import Action
 from kheperad.robots.calibration import check_fit
-from kheperad.robots.kteam import gripper
-from kheperad.robots.kteam.command import Command, Values
-from kheperad.robots.kteam.scheduler import Priority
 from kheperad.rpc.messages import Calibrate, Frame, Grip, Gripper, Led, Refused
 
 TRIES = 6
@@ -35,15 +33,13 @@ class Devices:
 
     async def _ask(self, command: Command, may_write: Callable[[], bool] | None = None) -> Values:
         """Between two ticks, so that it delays neither."""
-        line = self._connection.line
+        driver = self._connection.driver
         for _ in range(TRIES):
             await self._ticker.quiet()
             if not self._states.connected:
                 break
-            send_by = self._ticker.due - line.wire_s([line.model.barriers[0], command])
-            if (
-                values := await self._connection.scheduler.ask(command, Priority.SPARE, send_by, may_write)
-            ) is not None:
+            send_by = self._ticker.due - driver.wire_s([*driver.barriers[:1], command])
+            if (values := await self._connection.link.ask(command, Priority.SPARE, send_by, may_write)) is not None:
                 return values
             await self._ticker.next_gap()
         kind = "invalid" if self._states.connected else "disconnected"
@@ -51,32 +47,32 @@ class Devices:
 
     async def led(self, request: Led) -> None:
         lit = self._lit | {request.index} if request.on else self._lit - {request.index}
-        await self._ask(self._connection.line.model.led(request.index, lit))
+        await self._ask(self._connection.driver.led(request.index, lit))
         self._lit = lit
 
     async def gripper(self, request: Gripper) -> Grip:
-        if not self._connection.line.model.takes_turrets:
-            raise Refused("invalid", f"a {self._connection.line.model.title} takes no gripper turret.")
+        if (gripper := self._connection.driver.gripper) is None:
+            raise Refused("invalid", f"a {self._connection.driver.title} takes no gripper turret.")
         moves = [] if request.arm is None else [gripper.move_arm(request.arm)]
         moves += [] if request.jaws is None else [gripper.move_jaws(request.jaws == "close")]
         if moves:
             self._states.check(Action.GRIPPER)
         for move in moves:
             await self._ask(move, may_write=lambda: not self._states.estopped)
-        reads = gripper.ARM, gripper.BARRIER, gripper.JAWS, gripper.RESISTIVITY
+        reads = gripper.arm, gripper.barrier, gripper.jaws, gripper.resistivity
         arm, barrier, jaws, resistivity = [(await self._ask(read))[0] for read in reads]
-        return Grip(arm, jaws, barrier >= gripper.BEAM_BROKEN, resistivity)
+        return Grip(arm, jaws, barrier >= gripper.beam_broken, resistivity)
 
     def frame(self, frame: Frame) -> None:
         now = asyncio.get_running_loop().time()
         if not self._states.connected:
             self.battery, self._battery_due = None, 0.0
-        elif self._connection.line.model.battery and now >= self._battery_due:
+        elif self._connection.driver.battery and now >= self._battery_due:
             self._battery_due = now + BATTERY_EVERY_S
             self._battery_task = asyncio.create_task(self.read_battery())
 
     async def read_battery(self) -> None:
-        if (battery := self._connection.line.model.battery) is None:
+        if (battery := self._connection.driver.battery) is None:
             return
         try:
             self.battery = battery.level(await self._ask(battery.read))
@@ -91,7 +87,7 @@ class Devices:
 
     async def calibrate(self, request: Calibrate) -> None:
         self._states.check(Action.CALIBRATE)
-        check_fit(request.calibration, self._connection.line.model)
+        check_fit(request.calibration, self._connection.driver.robot)
         self._connection.readings.calibration = request.calibration
         try:
             if self._store:

@@ -7,7 +7,7 @@ from statistics import fmean
 from kheperad.api import Reading
 from kheperad.daemon.faults import Fault
 from kheperad.daemon.safety.stall import StallClock
-from kheperad.daemon.tick.controllers import Driver, Pilot, Watchers
+from kheperad.daemon.tick.controllers import Pilot, PluginPilot, Watchers
 from kheperad.daemon.tick.loop import Loop
 from kheperad.daemon.workers.jobs import Reply
 from kheperad.rpc.messages import Cycle, Evaluate, Evaluation, Frame, Refused, ScoredEpoch
@@ -32,26 +32,26 @@ class Epochs:
         loop: Loop,
         request: Evaluate,
         trial: Trial,
-        driver: Driver,
-        reset: Driver | None,
+        pilot: PluginPilot,
+        reset: PluginPilot | None,
         stall_s: float,
         count_error: Callable[[str], None],
     ) -> None:
-        self._loop, self._request, self._trial, self._driver, self._reset = loop, request, trial, driver, reset
+        self._loop, self._request, self._trial, self._pilot, self._reset = loop, request, trial, pilot, reset
         self._stall_s, self._count_error = stall_s, count_error
         self._check = SpeedCheck(trial.top_speed_mm_s)
         self._stall, self._stalled_s = StallClock(trial.period_s), 0.0
         self._ticks = 0
 
     async def run(self) -> Evaluation:
-        seed, robot = self._driver.seed, self._loop.robot
+        seed, robot = self._pilot.seed, self._loop.robot
         epochs = [await self._sound_epoch(seed + index) for index in range(self._trial.epochs)]
         by_infrared = "proximity" in self._loop.motion_sensors
         return Evaluation(
             fmean([score.fitness for score, _ in epochs], [score.weight for score, _ in epochs]),
             [epoch for _, epoch in epochs],
             function=self._trial.fitness,
-            controller=self._driver.name,
+            controller=self._pilot.name,
             seed=seed,
             robot_s=self._ticks * robot.period_s,
             max_speed_mm_s=robot.max_speed_mm_s,
@@ -65,7 +65,7 @@ class Epochs:
             reset_cycles = await self._run_reset(self._reset) if self._reset else 0
             score, epoch = await self._epoch(repeats, reset_cycles)
             if not self._reset:  # which would have shown jammed wheels
-                await self._check_wheels(self._driver, min(self._stall_s, score.cycles * self._trial.period_s / 2))
+                await self._check_wheels(self._pilot, min(self._stall_s, score.cycles * self._trial.period_s / 2))
             if score.is_sound:
                 return score, epoch
         raise Refused(
@@ -78,7 +78,7 @@ class Epochs:
         """Building can take long, so it is done while the robot stands and the ticks go on."""
         await self._loop.stop()
         self._stall.after_rest()
-        restarts = asyncio.gather(*(each.restart(seed % 2**63) for each in (self._driver, self._reset) if each))
+        restarts = asyncio.gather(*(each.restart(seed % 2**63) for each in (self._pilot, self._reset) if each))
         try:
             while not (await asyncio.wait([restarts], timeout=self._trial.period_s / 4))[0]:
                 await self._loop.rest()
@@ -90,14 +90,14 @@ class Epochs:
         await self._loop.wake(moving=True)
         frame = await self._loop.tick(pilot)
         self._ticks += 1
-        if frame.capped and pilot is self._driver:
+        if frame.capped and pilot is self._pilot:
             raise Refused("invalid", f"the speed cap would change the fitness: {self._loop.cap_notice}")
         self._stalled_s = self._stall.stalled_s(frame)
         credible = self._check.credible(frame.speeds_mm_s)
         self._check.remember(frame.command_mm_s)
         return frame, credible
 
-    async def _run_reset(self, reset: Driver) -> int:
+    async def _run_reset(self, reset: PluginPilot) -> int:
         shortest, longest = self._trial.reset_cycles
         for cycle in range(1, longest + 1):
             reading = (await self._tick(reset))[0].reading
@@ -120,10 +120,10 @@ class Epochs:
     async def _epoch(self, repeats: int, reset_cycles: int) -> tuple[EpochScore, ScoredEpoch]:
         """A cycle is scored by the speeds of the tick after it, so there is one tick more than cycles."""
         score, missing, trace = EpochScore(self._trial, self._request.give_up_below), 0, []
-        frame, _ = await self._tick(self._driver)
+        frame, _ = await self._tick(self._pilot)
         while score.cycles_left:
             nearest = max(self._loop.proximity()) if "proximity" in frame.sensors else None
-            after, credible = await self._tick(self._driver if score.cycles_left > 1 else None)
+            after, credible = await self._tick(self._pilot if score.cycles_left > 1 else None)
             if after.speeds_mm_s is None or frame.unread or (self._request.trace and nearest is None):
                 missing, credible = missing + 1, False
             elif not credible:

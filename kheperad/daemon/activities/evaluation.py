@@ -75,17 +75,17 @@ class Evaluations:
     async def _prepared(self, request: Evaluate) -> Epochs:
         config, motion = self._config, self._loop.motion_sensors
         also = (*motion, "proximity") if request.trace else motion
-        driver = await self._builder.build("main", request.source, also, request.seed)
+        pilot = await self._builder.build("main", request.source, also, request.seed)
         trial = Trial(
             epochs=request.epochs,
             seconds=request.seconds,
             fitness=request.fitness,
-            top_speed_mm_s=request.top_speed_mm_s or driver.top_speed_mm_s,
+            top_speed_mm_s=request.top_speed_mm_s or pilot.top_speed_mm_s,
             period_s=config.period_s,
             reset=request.reset or config.reset,
         )
         reset = await self._builder.build("reset", trial.reset_source, motion, 0) if trial.reset_source else None
-        return Epochs(self._loop, request, trial, driver, reset, config.stall_s, self._count_error)
+        return Epochs(self._loop, request, trial, pilot, reset, config.stall_s, self._count_error)
 
     def _ended(self, outcome: "asyncio.Future[Evaluation]") -> None:
         self._on_end(None if outcome.cancelled() or outcome.exception() else outcome.result())

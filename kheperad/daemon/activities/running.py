@@ -13,7 +13,7 @@ from kheperad.daemon.connection import Connection
 from kheperad.daemon.safety.hold import Work
 from kheperad.daemon.safety.stall import StallClock
 from kheperad.daemon.states import States
-from kheperad.daemon.tick.controllers import Driver
+from kheperad.daemon.tick.controllers import PluginPilot
 from kheperad.daemon.tick.loop import Loop
 from kheperad.daemon.transitions import Action, Event
 from kheperad.daemon.workers.worker import Worker
@@ -35,22 +35,22 @@ class Running:
     ) -> None:
         self._config, self._loop, self._states, self._operator = config, loop, states, operator
         self._builder, self._connection, self._check_free = builder, connection, check_free
-        self._driver: Driver | None = None
+        self._pilot: PluginPilot | None = None
         self._loaded: Load | None = None
         self._ticked = asyncio.Event()
         self._run: asyncio.Future[None] | None = None
 
     @property
     def name(self) -> str | None:
-        return self._driver.name if self._driver else None
+        return self._pilot.name if self._pilot else None
 
     @property
     def warnings(self) -> list[str]:
-        return self._driver.warnings if self._driver else []
+        return self._pilot.warnings if self._pilot else []
 
     def driving_in(self, worker: Worker) -> str | None:
         """Its name, if it is driving and that is its worker."""
-        is_there = self._driver is not None and self._driver.worker is worker
+        is_there = self._pilot is not None and self._pilot.worker is worker
         return self.name if is_there and self._states.state is State.RUNNING else None
 
     def _admit_start(self, work: Work, mark: str | None = None) -> None:
@@ -65,21 +65,21 @@ class Running:
         mark = self._operator.mark
         async with self._builder.reserved():
             also = self._loop.motion_sensors if self._config.stall_s else ()
-            driver = await self._builder.build("main", request.source, also, request.seed)
+            pilot = await self._builder.build("main", request.source, also, request.seed)
             if request.start:
                 self._admit_start(work, mark)
             elif self._states.state is State.RUNNING:
                 self._operator.hold.check(work)
-            self._builder.hand_over(in_return=self._driver.worker if self._driver else None)
-            self._driver, self._loaded = driver, request
+            self._builder.hand_over(in_return=self._pilot.worker if self._pilot else None)
+            self._pilot, self._loaded = pilot, request
             self._loop.begin()
-            log.info("loaded", controller=request.source.name, seed=driver.seed)
+            log.info("loaded", controller=request.source.name, seed=pilot.seed)
             if self._states.state is State.RUNNING:
                 self._ticked.clear()
                 await self._ticked.wait()  # the tick at work may still be using the old worker
             elif request.start:
                 self._operator.step_in()
-                driver.fit(self._connection.line, self._config.paced_period_s)
+                pilot.fit(self._connection.driver, self._config.paced_period_s)
                 self._run = self._states.move(Event.START, self._drive)
             else:
                 self._states.handle(Event.LOAD)
@@ -100,12 +100,12 @@ class Running:
         self._ticked.set()
 
     def close(self) -> None:
-        if self._driver:
-            self._driver.worker.close()
+        if self._pilot:
+            self._pilot.worker.close()
 
     async def _drive(self) -> None:
-        assert self._driver and self._loaded  # a load may replace both between two ticks
+        assert self._pilot and self._loaded  # a load may replace both between two ticks
         stall = StallClock(self._config.period_s, asyncio.get_running_loop().time if self._loop.sparing else None)
-        while self._loaded.steps is None or self._driver.steps < self._loaded.steps:
+        while self._loaded.steps is None or self._pilot.steps < self._loaded.steps:
             await self._loop.wake(moving=True)
-            stall.check(await self._loop.tick(self._driver), self._config.stall_s)
+            stall.check(await self._loop.tick(self._pilot), self._config.stall_s)

@@ -8,6 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from kheperad.api import Reading, Wheels
+from kheperad.api.driver import Plan
 from kheperad.daemon.config import Config
 from kheperad.daemon.connection import Connection
 from kheperad.daemon.safety.stall import StallClock
@@ -16,7 +17,6 @@ from kheperad.daemon.tick.controllers import Pilot, Watchers
 from kheperad.daemon.tick.loop import Loop
 from kheperad.daemon.transitions import Event
 from kheperad.daemon.workers.jobs import Reply
-from kheperad.robots.kteam.plan import Plan
 from kheperad.rpc.messages import Frame, Observation, Refused, Step
 from kheperad.tasks.episode import SpeedCheck
 
@@ -95,7 +95,7 @@ class Steps:
 
     def _plan(self, request: Step) -> Plan:
         needs = replace(request.needs, sensors=request.needs.sensors + self._loop.motion_sensors, motors=True)
-        return self._connection.line.plan(needs, (), self._config.paced_period_s)
+        return self._connection.driver.plan(needs, (), self._config.paced_period_s)
 
     def begin(self, request: Step) -> None:
         ended_by = self._lease and self._lease[1].exception()

@@ -3,9 +3,9 @@
 from collections import Counter, deque
 from collections.abc import Iterable
 
+from kheperad.api.driver import ERROR_KINDS
 from kheperad.daemon.faults import FAULT_CAUSES
 from kheperad.daemon.safety.stall import StallClock
-from kheperad.robots.kteam.scheduler import ERROR_KINDS
 from kheperad.rpc.messages import Evaluation, Frame, Timing
 
 RECENT_TICKS = 600

@@ -74,14 +74,14 @@ class Metrics(Collector):
         yield from self._of_robot()
 
     def _of_loop(self) -> Iterator[Metric]:
-        daemon, counts, scheduler = self._daemon, self._daemon.counts, self._daemon.connection.scheduler
-        line = daemon.connection.line
+        daemon, counts, link = self._daemon, self._daemon.counts, self._daemon.connection.link
+        driver = daemon.connection.driver
         yield _counter("ticks", "Ticks completed.", daemon.loop.ticks)
         yield _counter("overruns", "Deadlines skipped.", daemon.loop.ticker.overruns)
         yield _counter("link_errors", "Faults on the line.", kind=counts.link_errors)
         yield _counter("dropped", "Things given up to keep time.", what=counts.dropped)
         yield _counter("faults", "Stops on account of a fault.", cause=counts.faults)
-        busy_s = (scheduler.bytes_sent + scheduler.bytes_received) * line.model.byte_s(line.baud)
+        busy_s = (link.bytes_sent + link.bytes_received) * driver.byte_s
         yield _counter("line_busy_seconds", "Wire time of all bytes. Its rate is the line's use.", busy_s)
         yield _gauge("state", "1 for the present state.", state={s.value: s is daemon.states.state for s in State})
         yield _gauge("connected", "Whether the robot answers.", daemon.states.connected)
@@ -107,7 +107,7 @@ class Metrics(Collector):
         yield _counter("evaluations", "Evaluations that began to drive.", outcome=counts.evaluations)
         if result := counts.last_evaluation:
             yield _gauge("fitness", "Of the last evaluation.", function={result.function: result.fitness})
-        if (battery := daemon.connection.line.model.battery) and daemon.devices.battery is not None:
+        if (battery := daemon.connection.driver.battery) and daemon.devices.battery is not None:
             name, scale = {"V": ("volts", 1.0), "mAh": ("coulombs", 3.6)}[battery.unit]
             yield _gauge(f"battery_{name}", "The battery's level.", daemon.devices.battery * scale)
             yield _gauge("battery_low", "Whether evaluations are refused for it.", daemon.devices.battery_is_low)

@@ -40,26 +40,22 @@ RELIEF_S = 10.0
 """How long a successor may have the port without taking over the duty."""
 
 
-class Stop(NamedTuple):
-    request: bytes
-    confirmation: bytes
-    """A regular expression, searched for in what the robot has sent since the request."""
-
-
 class Duty(NamedTuple):
     route: Route
-    stop: Stop
+    stop: bytes
+    confirmation: bytes
+    """A regular expression, searched for in what the robot has sent since the stop."""
 
     def encode(self) -> bytes:
-        return json.dumps([self.route.encode(), *(part.hex() for part in self.stop)]).encode()
+        return json.dumps([self.route.encode(), self.stop.hex(), self.confirmation.hex()]).encode()
 
     @classmethod
     def decode(cls, data: bytes) -> "Duty":
         route, *stop = json.loads(data)
-        return cls(Route.decode(route), Stop(*map(bytes.fromhex, stop)))
+        return cls(Route.decode(route), *map(bytes.fromhex, stop))
 
 
-class Line(Protocol):
+class GuardedPort(Protocol):
     def adopt(self, descriptor: int | None) -> None:
         """Close the port, and use this one."""
 
@@ -72,7 +68,7 @@ class Line(Protocol):
 class Guardian:
     """What to do when. It has no clock and does no I/O of its own: call `wake` when the time is `due`."""
 
-    def __init__(self, line: Line, tell: Callable[[bytes], None]) -> None:
+    def __init__(self, line: GuardedPort, tell: Callable[[bytes], None]) -> None:
         self._line, self._tell = line, tell
         self._armed = self._fired = self._borrowed = False
         self._loop_heard = self._opened = 0.0
@@ -123,7 +119,7 @@ class Guardian:
         """What the robot says once the loop is gone."""
         if self.duty and self._heard is not None:
             self._heard = self._heard[-256:] + data
-            if re.search(self.duty.stop.confirmation, self._heard):
+            if re.search(self.duty.confirmation, self._heard):
                 self._heard, self.due = None, now
                 self._confirmations += 1
                 self.done = self._confirmations >= CONFIRMATIONS
@@ -132,21 +128,21 @@ class Guardian:
         """False if there is no point in trying again."""
         if self.duty is None:
             return False
-        route, stop = self.duty
+        route, stop, _ = self.duty
         self._heard = b""
         stale = self.orphaned and route.address is not None and now - self._opened >= RECONNECT_S
-        if not stale and self._line.write(route, stop.request):
+        if not stale and self._line.write(route, stop):
             return True
         if not self._armed or route.gone_for_good:
             return False
         if self.orphaned or now - self._loop_heard >= LOOP_SILENT_S:
             self._borrowed, self._opened, self._confirmations = True, now, 0
             self._line.reopen(route, locked=self.orphaned)
-            self._line.write(route, stop.request)
+            self._line.write(route, stop)
         return True
 
 
-class OpenLine:
+class OpenPort:
     def __init__(self) -> None:
         self.descriptor: int | None = None
 
@@ -212,7 +208,7 @@ def _watch(guardian: Guardian, loop: socket.socket) -> None:
             guardian.wake(now)
 
 
-def _relieved(door: socket.socket, line: OpenLine, route: Route) -> bool:
+def _relieved(door: socket.socket, line: OpenPort, route: Route) -> bool:
     """Lend the port to whoever has come for it, and tell them where the robot was."""
     with contextlib.suppress(OSError), door.accept()[0] as successor:
         if is_trusted(successor):
@@ -223,7 +219,7 @@ def _relieved(door: socket.socket, line: OpenLine, route: Route) -> bool:
     return False
 
 
-def _insist(guardian: Guardian, line: OpenLine, route: Route) -> None:
+def _insist(guardian: Guardian, line: OpenPort, route: Route) -> None:
     with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as door:
         waiting: int | None = None
         if guardian.owes_stop:
@@ -254,7 +250,7 @@ def name_process(name: str) -> None:
 
 def main() -> None:
     name_process("khepera-guard")
-    loop, line = socket.socket(fileno=0), OpenLine()
+    loop, line = socket.socket(fileno=0), OpenPort()
 
     def tell(message: bytes) -> None:
         with contextlib.suppress(OSError):

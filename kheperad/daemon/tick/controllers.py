@@ -9,11 +9,11 @@ from typing import Self
 from msgspec.structs import replace
 
 from kheperad.api import Inputs, Needs, Reading, Sensor
+from kheperad.api.driver import Driver, Plan
 from kheperad.api.errors import KheperaError
 from kheperad.daemon.faults import Fault
 from kheperad.daemon.workers.jobs import Build, Job, Reply, Restart, Think
 from kheperad.daemon.workers.worker import Worker
-from kheperad.robots.kteam.plan import Line, Plan
 from kheperad.rpc.messages import Frame, Keyframe
 from kheperad.tasks.episode import TOP_SPEED_MM_S
 
@@ -76,14 +76,14 @@ def _checked(name: str, result: Reply) -> Reply:
     return result
 
 
-def _planned(name: str, line: Line, needs: Needs, also: Sequence[Sensor], period_s: float | None) -> Plan:
+def _planned(name: str, driver: Driver, needs: Needs, also: Sequence[Sensor], period_s: float | None) -> Plan:
     try:
-        return line.plan(needs, also, period_s)
+        return driver.plan(needs, also, period_s)
     except KheperaError as error:
         raise fault_of(name, str(error)) from error
 
 
-class Driver(Pilot):
+class PluginPilot(Pilot):
     """A plugin's controller, in a slot of a worker."""
 
     def __init__(self, worker: Worker, build: Build, plan: Plan, also: Sequence[Sensor], built: Reply) -> None:
@@ -99,18 +99,18 @@ class Driver(Pilot):
 
     @classmethod
     async def built(
-        cls, worker: Worker, build: Build, line: Line, also: Sequence[Sensor], period_s: float | None
+        cls, worker: Worker, build: Build, driver: Driver, also: Sequence[Sensor], period_s: float | None
     ) -> Self:
         """Also takes a trial step, which finds plain mistakes and lets lazy code compile."""
         name = build.source.name
         result = _checked(name, await worker.submit(build, BUILD_TIMEOUT_S))
-        driver = cls(worker, build, _planned(name, line, result.needs, also, period_s), also, result)
-        await driver._do(Think(build.slot, Inputs(result.needs, build.robot).blank(), telemetry=True, snapshot=True))
-        await driver.restart(build.seed)
-        return driver
+        pilot = cls(worker, build, _planned(name, driver, result.needs, also, period_s), also, result)
+        await pilot._do(Think(build.slot, Inputs(result.needs, build.robot).blank(), telemetry=True, snapshot=True))
+        await pilot.restart(build.seed)
+        return pilot
 
-    def fit(self, line: Line, period_s: float | None) -> None:
-        self.plan = _planned(self.name, line, self.plan.needs, self._also, period_s)
+    def fit(self, driver: Driver, period_s: float | None) -> None:
+        self.plan = _planned(self.name, driver, self.plan.needs, self._also, period_s)
 
     async def restart(self, seed: int) -> None:
         await self._do(Restart(self._slot, seed))

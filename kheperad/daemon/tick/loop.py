@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 import structlog
 
 from kheperad.api import Needs, Robot, Sensor, Wheels
+from kheperad.api.driver import Plan, Read, Values
 from kheperad.daemon.config import Config
 from kheperad.daemon.connection import Connection
 from kheperad.daemon.faults import Fault
@@ -17,8 +18,6 @@ from kheperad.daemon.tick.controllers import Pilot, Watchers
 from kheperad.daemon.tick.spare import SpareReads
 from kheperad.daemon.tick.ticker import Ticker
 from kheperad.daemon.workers.jobs import Reply
-from kheperad.robots.kteam.command import Values
-from kheperad.robots.kteam.plan import Plan, Read
 from kheperad.rpc.messages import Frame, State
 
 MISSES = 3
@@ -44,13 +43,13 @@ class Loop:
         sparing: bool = False,
     ) -> None:
         self._config, self._connection, self._lease, self._publish = config, connection, lease, publish
-        self._scheduler = connection.scheduler
+        self._link = connection.link
         self._clock = asyncio.get_running_loop().time
         self._misses: Counter[str] = Counter()
         self._sensors: dict[Sensor, Values] = {}
         self._command = (0, 0)
         self._sent = 0.0
-        self._spare = SpareReads(config.slack_s, self._store)
+        self._spare = SpareReads(self._store)
         self.ticker = ticker
         self.ticks = 0
         self.last_reading: float | None = None
@@ -64,12 +63,12 @@ class Loop:
 
     def connected(self) -> None:
         """Take up the line as it was just found."""
-        line, config = self._connection.line, self._config
-        self.robot: Robot = line.model.robot(line.optics, config.period_s, config.max_speed_mm_s)
-        self._is_capped = self.robot.max_speed_mm_s < line.model.robot().max_speed_mm_s
-        self._resting = line.plan(Needs(motors=False) if self.sparing else Needs(("proximity", "speeds")), (), None)
-        self.motion_sensors = line.model.motion_sensors
-        self._contact = None if line.model.measures_speeds else Contact(self.robot)
+        driver, config = self._connection.driver, self._config
+        self.robot: Robot = driver.described(config.period_s, config.max_speed_mm_s)
+        self._is_capped = self.robot.max_speed_mm_s < driver.robot.max_speed_mm_s
+        self._resting = driver.plan(Needs(motors=False) if self.sparing else Needs(("proximity", "speeds")), (), None)
+        self.motion_sensors = driver.motion_sensors
+        self._contact = None if driver.measures_speeds else Contact(self.robot)
         self._misses.clear()
 
     def begin(self) -> None:
@@ -99,9 +98,8 @@ class Loop:
         frame = Frame(self.ticks + 1, time.time(), State.IDLE, pilot.name if pilot else None, sensors=self._sensors)
         reads = plan.reads(pilot.ticks if pilot else 0)
         if pilot:
-            # A silent robot is not a stalled loop, so each request, and a barrier before it, may time out.
-            timeouts_s = 2 * (len(reads) + len(plan.afterwards) + 1) * self._config.slack_s
-            self._lease.hold(self._config.period_s + plan.worst_s + timeouts_s + pilot.patience_s)
+            longest_s = plan.longest_s(pilot.ticks, self._connection.driver.reply_slack_s)
+            self._lease.hold(self._config.period_s + longest_s + pilot.patience_s)
         asked = self._ask(reads + (plan.afterwards if self._motion_is_due() else ()))
         try:
             whole = await self._collect(asked[: len(reads)], frame)
@@ -128,7 +126,7 @@ class Loop:
             self.ticker.done()
         self._record(frame, plan, sensed, thought)
         if self.watchers.count and not self._config.free_run:
-            self._spare.ask(self._scheduler, self._connection.line, plan, self.ticker.deadline + self._config.period_s)
+            self._spare.ask(self._link, self._connection.driver, plan, self.ticker.deadline + self._config.period_s)
         return frame
 
     def _motion_is_due(self) -> bool:
@@ -143,7 +141,7 @@ class Loop:
         if not reads:
             self.ticker.start()
         return [
-            (read, self._scheduler.ask(read.command, may_write=None if index else self.ticker.start))
+            (read, self._link.ask(read.command, may_write=None if index else self.ticker.start))
             for index, read in enumerate(reads)
         ]
 
@@ -214,12 +212,12 @@ class Loop:
 
     async def _drive(self, frame: Frame) -> None:
         left, right = self._command
-        command = self._connection.line.model.drive(left, right)
+        command = self._connection.driver.drive(left, right)
         overlap = self._config.free_run and frame.reading is not None  # the next step's first read goes right behind
-        reply = await self._scheduler.ask(command, may_write=self._may_drive, overlap=overlap)
+        reply = await self._link.ask(command, may_write=self._may_drive, overlap=overlap)
         if self._lease.lapsed and self._command != (0, 0):
             raise Fault(LAPSED, cause="guardian")
-        self._tally("the motors", reply is not None and not (overlap and self._scheduler.unconfirmed > 1))
+        self._tally("the motors", reply is not None and not (overlap and self._link.unconfirmed > 1))
         frame.command_mm_s = left * self.robot.speed_unit_mm_s, right * self.robot.speed_unit_mm_s
 
     def _may_drive(self) -> bool:

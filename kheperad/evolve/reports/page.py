@@ -87,7 +87,7 @@ def report(out: str | Path, compare: Sequence[str | Path] = (), fitness: Fitness
     page.table(
         [
             ("Where", "on a robot" if settings.sockets else "in simulation"),
-            ("Robot", experiment.robot.line().model.title),
+            ("Robot", experiment.robot.driver().title),
             (
                 "Generations",
                 f"{population[0].generation} of {settings.generations}, {len(population)} individuals each",

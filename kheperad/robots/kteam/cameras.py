@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated
 
-from msgspec import Meta, Struct
 from msgspec.structs import asdict
 
 from kheperad.api import OPTICS, Optics, Sensor
+from kheperad.api.driver import Command, Turret
 from kheperad.api.errors import KheperaError, unknown
-from kheperad.robots.kteam.command import Command, command
+from kheperad.robots.kteam.command import command
 
 
 @dataclass(frozen=True)
@@ -18,17 +17,6 @@ class Slice:
 
     command: Command
     pixels: Sequence[int]
-
-
-class Turret(Struct, frozen=True, forbid_unknown_fields=True):
-    """A camera turret described in config. One request returns all its pixels, 0 to 255 each."""
-
-    id: Annotated[int, Meta(ge=0, le=31)]
-    request: Annotated[str, Meta(pattern=r"^[A-Za-z][A-Za-z0-9,-]{0,30}\Z")]
-    reply: Annotated[str, Meta(pattern=r"^[A-Za-z][A-Za-z0-9,-]{0,30}\Z")]
-    pixels: Annotated[int, Meta(ge=1, le=512)]
-    fov_deg: Annotated[float, Meta(gt=0, le=360)]
-    blur_deg: Annotated[float, Meta(ge=0, le=90)] = 0.0
 
 
 class Camera:

@@ -5,25 +5,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from kheperad.api import Optics, Robot, Sensor
+from kheperad.api.driver import Battery, Command
 from kheperad.api.errors import KheperaError
 from kheperad.api.robot import PERIOD_S
-from kheperad.robots.kteam.command import Command, Values, command
+from kheperad.robots.kteam.command import command
 
 LED_LEVEL = 9
 ANY_ROBOTS_BARRIERS = tuple(command(letter, None) for letter in "ENO")
 """Reads that are harmless on every model, with whatever numbers it answers."""
-
-
-@dataclass(frozen=True)
-class Battery:
-    read: Command
-    weights: tuple[float, ...]
-    """Of the reply's numbers."""
-    unit: str
-    low: float
-
-    def level(self, values: Values) -> float:
-        return round(sum(value * weight for value, weight in zip(values, self.weights, strict=True)), 4)
 
 
 @dataclass(frozen=True)
@@ -46,6 +35,7 @@ class Model:
     floor_max: int = 1023
     floor_sensors: int = 0
     """They follow the ring in `n` and `o`."""
+    floor_extension: Command | None = None
     stamps_readings: bool = False
     extra_proximity: int = 0
     size_prefix: bytes = b""
@@ -61,8 +51,6 @@ class Model:
     leds: int = 2
     pipelines: bool = True
     """Whether a request may be sent while a reply is due."""
-    reply_slack_s: float = 0.04
-    """Allowed beyond wire time: an FTDI adapter may hold a reply for 16 ms, and the robot for 10."""
 
     @cached_property
     def reads(self) -> dict[Sensor, Command]:
@@ -74,6 +62,10 @@ class Model:
             "speeds": command("E", 2, -fastest, fastest),
             "counters": command(self.counters_letter, 2, -counter, counter - 1),
         }
+
+    @cached_property
+    def ring_and_floor(self) -> Command:
+        return command("N", len(self.bearings_deg) + self.floor_sensors, 0, self.proximity_max, self.stamps_readings)
 
     @cached_property
     def barriers(self) -> tuple[Command, ...]:
@@ -89,11 +81,6 @@ class Model:
         return Command(self.before_stop + b"D,0,0\n", b"d")
 
     @property
-    def motion_sensors(self) -> tuple[Sensor, ...]:
-        """Those that tell how fast it really goes."""
-        return ("speeds",) if self.measures_speeds else ("speeds", "proximity")
-
-    @property
     def usual_camera(self) -> str:
         return "k213" if self.takes_turrets else "epuck" if self.name == "epuck" else "none"
 
@@ -105,9 +92,6 @@ class Model:
             levels = [LED_LEVEL * (led in lit) for led in range(self.leds) for _ in "rgb"]
             return command(",".join(map(str, [self.led_letter, *levels])))
         return command(f"{self.led_letter},{index},{int(index in lit)}")
-
-    def byte_s(self, baud: int) -> float:
-        return (9 + self.stop_bits) / baud
 
     def robot(self, camera: Optics | None = None, period_s: float = PERIOD_S, cap_mm_s: float | None = None) -> Robot:
         fastest = self.speed_limit * self.speed_unit_mm_s

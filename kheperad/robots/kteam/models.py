@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from kheperad.api import KHEPERA_BEARINGS_DEG
-from kheperad.api.errors import KheperaError, unknown
+from kheperad.api.driver import Battery
 from kheperad.robots.kteam.command import command
-from kheperad.robots.kteam.model import Battery, Model
+from kheperad.robots.kteam.model import Model
 
 KHEPERA = Model(
     name="khepera",
@@ -108,6 +108,7 @@ EPUCK = Model(
     wheelbase_mm=52,
     diameter_mm=72,
     floor_mm=((30.0, 10.0), (30.0, 0.0), (30.0, -10.0)),
+    floor_extension=command("M", 3, 0, 1023),
     counters_letter="Q",  # `R` reboots it
     counter_bits=16,
     leds=8,
@@ -118,9 +119,3 @@ EPUCK = Model(
 EPUCK_WITH_10_VALUES = replace(EPUCK, extra_proximity=2)
 
 MODELS = {model.name: model for model in (KHEPERA, KOALA, KHEPERA3, KHEPERA4, EPUCK)}
-
-
-def model_named(name: str) -> Model:
-    if name.lower() not in MODELS:
-        raise KheperaError(unknown("model", name, MODELS))
-    return MODELS[name.lower()]

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from kheperad.api.driver.framing import MAX_LINE_BYTES, LineSplitter
 from kheperad.robots.kteam.cameras import CAMERAS
 from kheperad.robots.kteam.command import is_banner, is_refusal
-from kheperad.robots.kteam.framing import MAX_LINE_BYTES, Lines
 from kheperad.robots.kteam.models import KHEPERA
 
 PROXIMITY = KHEPERA.reads["proximity"]
@@ -50,12 +50,12 @@ def test_errors_and_banners_are_told_apart():
 
 @given(st.lists(st.integers(0, 24), max_size=8))
 def test_lines_are_the_same_wherever_the_stream_is_split(cuts):
-    stream, lines, edges = b"n,1,2\r\nd\r\n\r\ne,5,-5\r\nh,1", Lines(), [0, *sorted(cuts), 99]
+    stream, lines, edges = b"n,1,2\r\nd\r\n\r\ne,5,-5\r\nh,1", LineSplitter(), [0, *sorted(cuts), 99]
     found = [line for a, b in zip(edges, edges[1:], strict=False) for line in lines.feed(stream[a:b])]  # noqa: RUF007
     assert found == [b"n,1,2", b"d", b"e,5,-5"]
 
 
 def test_an_endless_line_is_cut():
-    lines = Lines()
+    lines = LineSplitter()
     assert [lines.feed(b"x" * 10_000) for _ in range(100)] == [[]] * 100
     assert lines.feed(b"\nd\n") == [b"x" * MAX_LINE_BYTES, b"d"]

@@ -2,9 +2,9 @@ import asyncio
 
 import pytest
 
-from kheperad.robots.kteam import plan
+from kheperad.api.driver import Priority, Setup, driver_for
+from kheperad.link.scheduler import Scheduler
 from kheperad.robots.kteam.models import KHEPERA, KHEPERA3
-from kheperad.robots.kteam.scheduler import Priority, Scheduler
 
 N, E, H = (KHEPERA.reads[sensor] for sensor in ("proximity", "speeds", "counters"))
 
@@ -16,9 +16,10 @@ def n(value):
 class Line:
     def __init__(self, model=KHEPERA):
         self.sent, self.errors = [], []
-        self.scheduler = Scheduler(model, 38400, 0.01, self.errors.append)
+        driver = driver_for(Setup(model.name, 38400, reply_slack_s=0.01))
+        self.scheduler = Scheduler(driver, self.errors.append)
         self.scheduler.connection_made(self)
-        self.scheduler.adopt(plan.Line(model, 38400))
+        self.scheduler.adopt(driver)
         self.ask, self.reply = self.scheduler.ask, self.scheduler.data_received
 
     def write(self, data):

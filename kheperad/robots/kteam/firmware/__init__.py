@@ -1,6 +1,6 @@
 """What each robot answers, as its own firmware would. No I/O, and time is passed in."""
 
-from kheperad.robots.kteam.firmware.board import Board, Body
+from kheperad.robots.kteam.firmware.board import Board
 from kheperad.robots.kteam.firmware.epuck import Epuck
 from kheperad.robots.kteam.firmware.khepera import Khepera
 from kheperad.robots.kteam.firmware.koala import Koala
@@ -14,4 +14,4 @@ FIRMWARE: dict[str, type[Board]] = {
     "epuck": Epuck,
 }
 
-__all__ = ["FIRMWARE", "Board", "Body", "Khepera"]
+__all__ = ["FIRMWARE", "Board", "Khepera"]

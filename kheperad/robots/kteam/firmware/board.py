@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Callable, Iterable
-from typing import ClassVar, Protocol
+from typing import ClassVar
 
+from kheperad.api import KheperaError, Sensor
+from kheperad.api.driver import Body, Command, Firmware
 from kheperad.robots.kteam.cameras import Camera
 from kheperad.robots.kteam.model import Model
 
@@ -11,12 +13,6 @@ Reply = Iterable[object] | None
 Handler = Callable[..., Reply]
 
 CONTROL_STEP_S = 0.01
-LONGEST_STEP_S = 0.1
-
-
-class Body(Protocol):
-    def advance(self, wheels_mm_s: tuple[float, float], dt_s: float) -> tuple[float, float]: ...
-    def sense(self, sensor: str) -> list[float]: ...
 
 
 class BadArguments(Exception):
@@ -41,28 +37,28 @@ def reply_line(*fields: object) -> bytes:
     return ",".join(map(str, fields)).encode("ascii", "replace") + b"\r\n"
 
 
-class Board:
-    banner: ClassVar[bytes] = b""
+class Board(Firmware):
     not_found: ClassVar[bytes] = b"z,Command not found\r\n"
     bad_arguments: ClassVar[bytes] = b"z,Protocol error\r\n"
-    full_battery: ClassVar[float] = 0.0
-    battery_drain_per_s: ClassVar[float] = 0.0
 
     def __init__(self, model: Model, body: Body, camera: Camera | None) -> None:
-        self.model, self.body, self.camera = model, body, camera
-        self.time_s, self.battery = 0.0, self.full_battery
-        self.in_lockstep = False
-        self.boot()
+        self.model, self.camera = model, camera
+        self._fitted: dict[bytes, tuple[Sensor, Command]] = {}
+        super().__init__(model.robot(camera.optics if camera else None), body)
 
     def boot(self) -> bytes:
-        """Power up, and return what the robot then says."""
-        self.set_points = [0.0, 0.0]
-        self.counters = [0.0, 0.0]
         self.goals: list[int] | None = None
         self.profile = [20 * 8 / self.model.speed_unit_mm_s, 64.0] * 2
         self.leds = [0] * self.model.leds
         self._commands = self.commands()
-        return self.banner
+        return super().boot()
+
+    def fit(self, sensor: Sensor, command: Command) -> None:
+        """Add a sensor that the plain robot does not have."""
+        self._fitted[command.request.strip()] = sensor, command
+
+    def read_fitted(self, sensor: Sensor, command: Command) -> list[int]:
+        return [max(command.low, min(command.high, count)) for count in self.read(sensor)]
 
     def commands(self) -> dict[str, Handler]:
         raise NotImplementedError
@@ -71,9 +67,19 @@ class Board:
         """The bytes of which any would end a request that has begun so."""
         return b"\r\n"
 
+    def request_in(self, received: bytes) -> bytes | None:
+        return received[:-1] if received[-1] in self.request_end(received[:-1]) else None
+
+    def ends_cycle(self, request: bytes) -> bool:
+        return request.startswith(b"D,")
+
     def answer(self, request: bytes) -> bytes:
-        if request == b"?" and self.in_lockstep:
-            return reply_line("?", "lockstep")
+        if request in self._fitted:
+            sensor, command = self._fitted[request]
+            try:
+                return reply_line(command.prefix.decode(), *self.read_fitted(sensor, command))
+            except KheperaError:  # it cannot be simulated
+                return self.not_found
         letter, *arguments = request.decode("ascii", "replace").split(",")
         try:
             return self.execute(letter, arguments)
@@ -85,18 +91,12 @@ class Board:
             return self.not_found
         return reply_line(letter.lower(), *call(self._commands[letter], arguments))
 
-    def advance_to(self, time_s: float) -> None:
-        while (left_s := time_s - self.time_s) > 1e-9:
-            dt_s = min(left_s, LONGEST_STEP_S if self.goals is None else CONTROL_STEP_S)
-            if self.goals is not None:
-                self.set_points = [self._approach(wheel, goal, dt_s) for wheel, goal in enumerate(self.goals)]
-            unit = self.model.speed_unit_mm_s
-            self.count(self.body.advance((self.set_points[0] * unit, self.set_points[1] * unit), dt_s), dt_s)
-            self.time_s += dt_s
-            self.battery = max(0.0, self.battery - self.battery_drain_per_s * dt_s * any(self.set_points))
-
-    def count(self, rolled_mm: tuple[float, float], dt_s: float) -> None:
-        self.counters = [c + mm / self.model.counter_step_mm for c, mm in zip(self.counters, rolled_mm, strict=True)]
+    def control(self, longest_s: float) -> float:
+        if self.goals is None:
+            return longest_s
+        dt_s = min(longest_s, CONTROL_STEP_S)
+        self.set_points = [self._approach(wheel, goal, dt_s) for wheel, goal in enumerate(self.goals)]
+        return dt_s
 
     def _approach(self, wheel: int, goal: int, dt_s: float) -> float:
         """Position control: speed up at the profile's rate, and slow down in time."""
@@ -110,8 +110,8 @@ class Board:
         return math.copysign(max(0.51, min(top, braking, speeding)), error_mm)
 
     def set_speeds(self, left: float, right: float) -> None:
-        limit = self.model.speed_limit
-        self.set_points, self.goals = [max(-limit, min(limit, speed)) for speed in (left, right)], None
+        super().set_speeds(left, right)
+        self.goals = None
 
     def read_speeds(self) -> Reply:
         return [round(speed / self.model.speed_unit_mm_s) for speed in self.body.sense("speeds")]

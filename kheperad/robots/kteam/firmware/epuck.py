@@ -1,5 +1,7 @@
 """The e-puck's SerCom. Its stepper motors feel nothing: speeds and counters say what was asked for."""
 
+from kheperad.api import Sensor
+from kheperad.api.driver import Command
 from kheperad.robots.kteam.firmware.board import Board, Handler, Reply, within
 
 
@@ -31,6 +33,11 @@ class Epuck(Board):
         if request[:1] < b"\x80":
             return b"r\r\n" + self.boot() if request == b"R" else super().answer(request)
         return b"".join(self._binary(code) for code in request)
+
+    def read_fitted(self, sensor: Sensor, command: Command) -> list[int]:
+        """Even black sends some light back, and zeros would mean that it has no floor sensors."""
+        counts = super().read_fitted(sensor, command)
+        return [max(1, count) for count in counts] if sensor == "floor" else counts
 
     def _binary(self, code: int) -> bytes:
         if code == 256 - ord("N"):

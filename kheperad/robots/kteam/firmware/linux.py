@@ -19,8 +19,8 @@ class _Server(Board):
             "H": lambda *gains: None,
             "L": self.set_speeds,
             "M": lambda: self.set_speeds(0, 0),
-            "N": lambda: self._with_floor(self.read_proximity()),
-            "O": lambda: self._with_floor(self.read_ambient()),
+            "N": lambda: self._stamped(*self.read_proximity(), *self.read("floor")),
+            "O": lambda: self._stamped(*self.read_ambient(), *[self.model.ambient_dark] * self.model.floor_sensors),
             "R": self.read_counters,
         }
 
@@ -28,9 +28,8 @@ class _Server(Board):
         speed = 0 if mode == 2 else self.model.speed_limit / 4
         self.set_speeds(speed, speed)
 
-    def _with_floor(self, ring: list[int]) -> Reply:
-        floor = [round(0.75 * self.model.proximity_max)] * self.model.floor_sensors
-        return [*ring, *floor, *[round(self.time_s * 1000)] * self.model.stamps_readings]
+    def _stamped(self, *counts: int) -> Reply:
+        return [*counts, *[round(self.time_s * 1000)] * self.model.stamps_readings]
 
 
 class Khepera3(_Server):

@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+from kheperad.api.driver import ARM_DOWN, ARM_UP
 from kheperad.robots.kteam.firmware.board import Handler, Reply, within
-from kheperad.robots.kteam.gripper import ARM_DOWN, ARM_UP
 
 if TYPE_CHECKING:
     from kheperad.robots.kteam.firmware.khepera import Khepera

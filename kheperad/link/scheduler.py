@@ -11,27 +11,12 @@ import heapq
 import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from enum import IntEnum
 from typing import cast
 
-from kheperad.api.errors import KheperaError
-from kheperad.robots.kteam.command import Command, Values, is_banner, is_refusal
-from kheperad.robots.kteam.framing import Lines
-from kheperad.robots.kteam.model import ANY_ROBOTS_BARRIERS, Model
-from kheperad.robots.kteam.plan import Line
+from kheperad.api.driver import Command, Driver, Priority, Values
 
-ERROR_KINDS = ("timeout", "malformed", "refused", "unexpected", "implausible", "reboot", "lost")
 MOST_OWED = 64
-
-
-class LinkLost(KheperaError):
-    """The port closed, or the robot rebooted or stopped answering."""
-
-
-class Priority(IntEnum):
-    STOP = 0
-    TICK = 1
-    SPARE = 2
+TRIES = 3
 
 
 @dataclass(order=True, slots=True)
@@ -46,13 +31,13 @@ class _Request:
 
 
 class Scheduler(asyncio.Protocol):
-    def __init__(self, model: Model, baud: int, slack_s: float, count_error: Callable[[str], None]) -> None:
+    """The standard `Link`."""
+
+    def __init__(self, driver: Driver, count_error: Callable[[str], None]) -> None:
         self._loop = asyncio.get_running_loop()
-        self._barriers, self._pipelines = ANY_ROBOTS_BARRIERS, False  # until the robot is known
-        self._byte_s = model.byte_s(baud)
-        self._slack_s = slack_s
         self._count_error = count_error
-        self._lines = Lines()
+        self.adopt(driver)
+        self._barriers, self._pipelines = driver.first_barriers, False  # until the robot is known
         self._queue: list[_Request] = []
         self._order = itertools.count()
         self._owed: list[Command] = []
@@ -63,7 +48,6 @@ class Scheduler(asyncio.Protocol):
         self.transport: asyncio.Transport | None = None
         self._overlapped: Command | None = None
         self.unconfirmed = 0
-        """Overlapped requests since the last one that was answered."""
         self.rebooted = False
         self.refusals = 0
         self.last_byte = float("-inf")
@@ -78,17 +62,17 @@ class Scheduler(asyncio.Protocol):
         may_write: Callable[[], bool] | None = None,
         overlap: bool = False,
     ) -> "asyncio.Future[Values | None]":
-        """The reply's numbers, or None if it was lost or damaged, or could not be asked by `deadline`.
-
-        `may_write` has the last word, just before the bytes leave. Cancelling the future withdraws a
-        request that has not gone out yet. With `overlap`, on a model that allows it, the future is done
-        once the bytes are written, the next request follows at once, and `unconfirmed` tells of the reply.
-        """
         reply: asyncio.Future[Values | None] = self._loop.create_future()
         overlap = overlap and self._pipelines
         heapq.heappush(self._queue, _Request(priority, next(self._order), command, reply, deadline, may_write, overlap))
         self._send_next()
         return reply
+
+    async def insist(self, command: Command) -> Values | None:
+        for _ in range(TRIES):
+            if (values := await self.ask(command)) is not None:
+                return values
+        return None
 
     def stop(self, command: Command) -> "asyncio.Future[Values | None]":
         """Ask for a stop ahead of everything. If it has to wait, an unconfirmed copy goes out right now."""
@@ -110,11 +94,12 @@ class Scheduler(asyncio.Protocol):
     def _is_owed(self, command: Command) -> bool:
         return command.prefix in [owed.prefix for owed in self._owed]
 
-    def _barrier(self, blocked: Command) -> Command:
+    def _barrier(self, blocked: Command) -> Command | None:
         """The barrier whose reply settles the most of what is owed."""
         owed = [command.prefix for command in self._owed]
-        usable = [b for b in self._barriers if b.prefix not in (blocked.prefix, self._echo[0])]
-        return max(usable, key=lambda b: owed.index(b.prefix) if b.prefix in owed else len(owed))
+        others = [b for b in self._barriers if b.prefix != blocked.prefix]
+        usable = [b for b in others if b.prefix != self._echo[0]] or [b for b in others if not self._echoes(b)]
+        return max(usable, key=lambda b: owed.index(b.prefix) if b.prefix in owed else len(owed), default=None)
 
     def _send_next(self) -> None:
         while self._current is None and self._queue:
@@ -122,7 +107,13 @@ class Scheduler(asyncio.Protocol):
             if request.reply.done() or self.transport is None or self._loop.time() > request.deadline:
                 self._resolve(heapq.heappop(self._queue), None)
             elif self._ambiguous(request.command):
-                self._begin(self._barrier(request.command), None)
+                if barrier := self._barrier(request.command):
+                    self._begin(barrier, None)
+                elif self._loop.time() < self._echo[1]:  # a robot with few commands has none to spare just now
+                    self._loop.call_at(self._echo[1], self._send_next)
+                    return
+                else:
+                    self._owed.clear()  # it has none at all, so a reply that has timed out counts as lost
             else:
                 heapq.heappop(self._queue)
                 if request.may_write is None or request.may_write():
@@ -174,10 +165,10 @@ class Scheduler(asyncio.Protocol):
                 if not self._echoes(command):  # else it may be a double, which proves nothing
                     self._settle(index, values, len(line) + 2)
                 return
-        if is_banner(line):
+        if self._driver.is_banner(line):
             self._count_error("reboot")
             self.rebooted = True
-        elif self._current and is_refusal(line):
+        elif self._current and self._driver.is_refusal(line):
             self.refusals += 1
             self._fail("refused")
         elif self._current and self._current.starts(line):
@@ -201,18 +192,17 @@ class Scheduler(asyncio.Protocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)
-        self._lines = Lines()
+        self._framing = self._driver.framing()
 
-    def adopt(self, line: Line) -> None:
-        """The robot turned out to be this one."""
-        self._barriers, self._pipelines = line.model.barriers, line.model.pipelines
-        if line.camera and (image := line.camera.image).binary:
-            self._lines = Lines(image.prefix, image.shortest - len(image.request))
+    def adopt(self, driver: Driver) -> None:
+        self._driver, self._framing = driver, driver.framing()
+        self._barriers, self._pipelines = driver.barriers, driver.pipelines
+        self._byte_s, self._slack_s = driver.byte_s, driver.reply_slack_s
 
     def data_received(self, data: bytes) -> None:
         self.bytes_received += len(data)
         self.last_byte = self._loop.time()
-        for line in self._lines.feed(data):
+        for line in self._framing.feed(data):
             self._received(line)
         self._send_next()
 

@@ -1,12 +1,18 @@
 """Cuts a stream of bytes into lines, in bounded memory."""
 
 import re
+from typing import Protocol
 
 MAX_LINE_BYTES = 4096
 _END = re.compile(rb"[\r\n]")
 
 
-class Lines:
+class Framing(Protocol):
+    def feed(self, data: bytes) -> list[bytes]:
+        """The replies that these bytes complete."""
+
+
+class LineSplitter:
     """CR, LF and CRLF all end a line. Blank lines are skipped, and an endless one is cut.
 
     A line that starts with `header` is binary: it is `size` bytes long, whatever they are.
