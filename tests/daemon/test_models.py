@@ -25,7 +25,7 @@ HARMLESS = {
     "koala": r"D,-?\d+,-?\d+|[ENOHS]|L,[01],[01]",
     "khepera3": r"D,0,0|D,l-?\d+,l-?\d+|[BENOR]|V,0|K,[01],[01]",
     "khepera4": r"D,-?\d+,-?\d+|[BENOR]|V,0|K(,\d){9}",
-    "epuck": r"D,-?\d+,-?\d+|[ENOQV]|L,\d,[01]|J,0,60,1,8|\xb7",
+    "epuck": r"D,-?\d+,-?\d+|[EMNOQV]|L,\d,[01]|J,0,60,1,8|\xb7",
 }
 
 
