@@ -8,8 +8,9 @@ import numpy as np
 from benchmarks.report import Figure
 from kheperad.api import Source
 from kheperad.evolve import evolve, load_experiment
+from kheperad.evolve.experiment import conditions_for
 from kheperad.evolve.runs.directory import RunDirectory
-from kheperad.evolve.scoring.rollouts import conditions_for, rollout
+from kheperad.evolve.scoring.rollouts import rollout
 from tests.rig import Rig
 
 ARENAS = 4

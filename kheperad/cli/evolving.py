@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +14,8 @@ from kheperad.host import clock, command_line
 
 if TYPE_CHECKING:
     from kheperad.evolve.runs.directory import Summary
+    from kheperad.evolve.scoring.robot_trials import RobotAssessment
+    from kheperad.evolve.scoring.unseen import Assessment
 
 
 def changes_of(args: argparse.Namespace) -> dict[str, Any]:
@@ -26,6 +29,19 @@ def progress_of(args: argparse.Namespace) -> "contextlib.AbstractContextManager[
     from kheperad.evolve.runs.metrics import served_progress
 
     return served_progress(*command_line.address(args.metrics))
+
+
+@contextlib.contextmanager
+def keeping_results(out: Path) -> Iterator[None]:
+    from kheperad.tasks.checked import TaskFailed
+
+    try:
+        yield
+    except TaskFailed as error:
+        if not (out / "run.json").exists():
+            raise
+        way_on = f"The results so far are in {out}. Mend the task, and begin a new run with --start-from {out}."
+        raise KheperaError(f"{error}\n{way_on}") from error
 
 
 def show_summary(args: argparse.Namespace, summary: "Summary") -> None:
@@ -47,7 +63,7 @@ def run(args: argparse.Namespace) -> None:
 
     experiment = evolve.load_experiment(args.preset, args.experiment, changes_of(args))
     idle.refuse(changes_of(args), [idle.in_a_run(experiment, on_robots=bool(args.socket))])
-    with progress_of(args) as progress:
+    with progress_of(args) as progress, keeping_results(args.out):
         summary = evolve.evolve(
             experiment,
             args.out,
@@ -65,21 +81,31 @@ def run(args: argparse.Namespace) -> None:
 
 def resume(args: argparse.Namespace) -> None:
     options = {"generations": args.generations, "sockets": args.socket, "jobs": args.jobs, "began": clock.STARTED}
-    with progress_of(args) as progress:
+    with progress_of(args) as progress, keeping_results(args.out):
         show_summary(args, evolve.resume(args.out, progress=progress, **options))
 
 
 def test(args: argparse.Namespace) -> None:
     from kheperad.evolve import idle
-    from kheperad.evolve.scoring.rollouts import conditions_for
-    from kheperad.evolve.scoring.unseen import assess
+    from kheperad.evolve.experiment import conditions_for
 
     source = command_line.source_of(args)
     idle.refuse(changes_of(args), [idle.IN_A_TEST])
     conditions = conditions_for(source, args.experiment, changes_of(args))
-    result = assess(source, conditions, args.trials, args.seed, args.blind)
-    heading = f"{source.name} on {result.trials} unseen trials{', blinded' if result.blind else ''}"
-    command_line.show(args, result, "\n".join([heading, *(f"  {name:<21}{value}" for name, value in result.rows())]))
+    idle.refuse(changes_of(args), [idle.in_a_test(conditions, on_a_robot=bool(args.socket))])
+    result: Assessment | RobotAssessment
+    if args.socket and args.blind:
+        raise KheperaError("--blind is for simulation. On a robot, cover the camera.")
+    if args.socket:
+        from kheperad.evolve.scoring.robot_trials import assess_on_robot
+
+        say = evolve.PrintedProgress().note
+        result = assess_on_robot(source, conditions, args.socket, args.trials or 10, args.seed, clock.STARTED, say)
+        heading = f"{source.name} in {result.trials} trials on the robot"
+    else:
+        result = evolve.assess(source, conditions, args.trials or 200, args.seed, args.blind)
+        heading = f"{source.name} on {result.trials} unseen trials{', blinded' if args.blind else ''}"
+    command_line.show(args, result, "\n".join([heading, *(f"  {name:<20} {value}" for name, value in result.rows())]))
 
 
 def report(args: argparse.Namespace) -> None:
@@ -158,10 +184,13 @@ def main() -> None:
     resuming.add_argument("out", type=Path, metavar="DIR")
     add_running(resuming)
 
-    testing = parser.command("test", test, "score a controller in simulation, on unseen stripes and starts")
+    testing = parser.command("test", test, "score a controller on unseen trials, in simulation or on a robot")
     command_line.add_source_arguments(testing)
     testing.add_argument("--experiment", type=Path, metavar="FILE", help="test under this file's conditions")
-    testing.add_argument("--trials", type=command_line.positive(int), default=200, metavar="N")
+    testing.add_argument(
+        "--trials", type=command_line.positive(int), metavar="N", help="default 200, and 10 on a robot"
+    )
+    testing.add_argument("--socket", metavar="PATH", help="run the trials on this daemon's robot")
     testing.add_argument("--seed", type=command_line.whole_number, default=0, metavar="N")
     testing.add_argument("--blind", action="store_true", help="hold the camera at a constant grey")
     add_changes(testing)

@@ -100,9 +100,9 @@ class Experiment(Conditions, frozen=True):
             own = encoding.file(genome, origin)
         return own or bytes(GenomeFile.of(self.controller, encoding, self.described_robot(task), genome, origin))
 
-    def genome_in(self, source: Source) -> Genome:
+    def genome_in(self, source: Source, task: CheckedTask | None = None) -> Genome:
         """Refuses one of another network."""
-        ours = self.encoding()
+        ours = self.encoding(task)
         found = registry.evolved(source, self.described_robot())
         if found is None and (own := ours.genome(source)) is not None:
             return own
@@ -144,6 +144,13 @@ def load_experiment(
     if experiment.task and is_named:  # a task that only `base` names is never read, since that may be a genome's
         experiment = msgspec.structs.replace(experiment, task=experiment.task.read(folder))
     return experiment
+
+
+def conditions_for(
+    source: Source, file: str | Path | None = None, changes: Mapping[str, Any] | None = None
+) -> Experiment:
+    """Those of the source's preset if it has one, else those that the controller was made for."""
+    return load_experiment(source.preset, file, changes, registry.experiment(source))
 
 
 def _names_task(tables: Mapping[str, Any]) -> bool:

@@ -15,6 +15,11 @@ IN_A_TEST = {
 }
 
 
+def in_a_test(experiment: Experiment, on_a_robot: bool) -> dict[str, str]:
+    idle = IN_A_TEST | ({"trial.fitness": "the task gives the fitness"} if experiment.task else {})
+    return idle | (dict.fromkeys(("physics", "robot"), "it is for simulation") if on_a_robot else {})
+
+
 def in_a_run(experiment: Experiment, on_robots: bool = False) -> dict[str, str]:
     """Keys or whole tables, each with the reason why it does nothing."""
     search, idle = experiment.search, dict[str, str]()

@@ -1,87 +1,88 @@
 """A robot behind its daemon as an environment. If the next step does not come within the lease, it stops."""
 
-import contextlib
-import secrets
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import gymnasium
-import numpy as np
 from msgspec.structs import replace
 
-from kheperad.api import Source, Wheels, registry
-from kheperad.api.errors import KheperaError
+from kheperad.api import KheperaError, Reading
 from kheperad.client import Client, Refused
-from kheperad.gym.task import Floats, needs_of, spaces, wheels_mm_s
-from kheperad.rpc.messages import Observation
-from kheperad.tasks.episode import FITNESS, MOST_LOST, RESET_LIMIT_S, Fitness, Trial, normalised, reset_is_done
+from kheperad.evolve.experiment import Experiment, load_experiment
+from kheperad.evolve.scoring.stepped import LEASE_S, SteppedRobot, misfit
+from kheperad.gym.spaces import EACH_CYCLE, Floats, needs_of, rewarding, spaces, unforeseen, wheels_mm_s, within
+from kheperad.tasks.checked import Unobserved
+from kheperad.tasks.episode import MOST_LOST, Fitness, Trial
+from kheperad.tasks.loading import OwnTask
+from kheperad.tasks.readings import prepare
 
 
 class RobotEnv(gymnasium.Env[Floats, Floats]):
     def __init__(
         self,
         socket: str | Path | None = None,
-        senses: str = "proximity",
+        senses: str | Sequence[str] = "proximity",
         trial: Trial | None = None,
         fitness: Fitness | None = None,
-        lease_s: float = 0.25,
+        lease_s: float = LEASE_S,
         render_mode: None = None,
+        experiment: Experiment | str | Path | None = None,
+        task: OwnTask | None = None,
     ) -> None:
-        self._client, self._holder, self._lease_s = Client(socket), secrets.token_hex(8), lease_s
-        status = self._client.status()
-        self._robot, self._operator_mark = status.robot, status.operator_mark
-        self._trial = replace(trial or Trial(), period_s=status.robot.period_s)
-        if self._robot.max_speed_mm_s < self._trial.top_speed_mm_s:
-            self._client.close()
-            raise KheperaError(
-                f"the robot's speed is capped at {self._robot.max_speed_mm_s:g} mm/s, which would change the rewards. "
-                f"Raise the daemon's --max-speed, or lower top_speed_mm_s from {self._trial.top_speed_mm_s:g}."
-            )
-        self._fitness = fitness or FITNESS[self._trial.fitness]
-        self._seen = needs_of(senses, self._robot)
-        self._needs = replace(self._seen, sensors=("proximity", *self._seen.sensors))
-        self._cycles, self._lost, self._reward, self._nearest = 0, 0, 0.0, 0.0
-        self.observation_space, self.action_space = spaces(self._seen, self._robot)
+        if not isinstance(experiment, Experiment):
+            experiment = load_experiment(file=experiment)
+        experiment = replace(experiment, trial=trial or experiment.trial)
+        checked, client = rewarding(experiment.checked_task(fitness, task)), Client(socket)
+        try:
+            status = client.status()
+            robot = replace(status.robot, task_inputs=tuple(checked.task.keeps))
+            trial = replace(experiment.trial, period_s=robot.period_s)
+            if cause := misfit(robot, trial):
+                raise KheperaError(f"{client.path}: {cause}")
+            prepare(checked, robot, trial, EACH_CYCLE, arena=experiment.arena)
+            self._needs = needs_of(senses, robot)
+        except KheperaError:
+            client.close()
+            raise
+        self._robot = SteppedRobot(checked, trial, experiment.arena, robot, status.operator_mark, lease_s)
+        self._robot.client = client
+        self._cycles, self._reward = trial.cycles(trial.seconds), 0.0
+        self.observation_space, self.action_space = spaces(self._needs, robot)
 
-    def _drive(self, wheels: Wheels) -> Observation:
-        top = self._trial.top_speed_mm_s
-        seen = self._client.step(self._holder, wheels, self._needs, self._lease_s, top, self._operator_mark)
-        if speeds := seen.speeds_mm_s:
-            self._reward = self._fitness(normalised(speeds[0], top), normalised(speeds[1], top), self._nearest)
-        self._nearest = max(seen.reading.proximity.values)
-        return seen
-
-    def _observation(self, seen: Observation) -> Floats:
-        return np.array([v for sensor in self._seen.sensors for v in getattr(seen.reading, sensor).values], np.float32)
+    def _observation(self, reading: Reading) -> Floats:
+        return within(self.observation_space, [v for name in self._needs.order for v in getattr(reading, name).values])
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Floats, dict[str, Any]]:
         """Drives clear of the walls, as before an epoch."""
         super().reset(seed=seed)
-        controller = registry.build(Source(self._trial.reset), self._robot, 0)
-        seen = self._drive((0.0, 0.0))
-        for cycle in range(1, self._trial.cycles(RESET_LIMIT_S) + 1):
-            seen = self._drive(controller.step(seen.reading))
-            if reset_is_done(cycle, self._nearest, *self._trial.reset_cycles):
-                break
-        self._cycles = self._lost = 0
-        return self._observation(seen), {}
+        self._reward = 0.0
+        return self._observation(self._robot.begin(self._needs, whole=False)), {}
 
     def step(self, action: Floats) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
         """If the wheel speeds cannot be true, the last reward is repeated and `info["measured"]` is false."""
-        left, right = wheels_mm_s(action, (2,), self._trial.top_speed_mm_s).tolist()
-        seen = self._drive((left, right))
-        self._cycles += 1
-        self._lost += seen.missing + (seen.speeds_mm_s is None)
-        cycles = self._trial.cycles(self._trial.seconds)
-        if self._lost > max(1, MOST_LOST * cycles):
-            self._client.release(self._holder)
-            raise Refused("noisy", f"this episode lost over {MOST_LOST:.0%} of its readings. Check the cable.")
-        if truncated := self._cycles >= cycles:
-            self._client.release(self._holder)
-        info = {"measured": seen.speeds_mm_s is not None, "missing": seen.missing}
-        return self._observation(seen), self._reward, False, truncated, info
+        robot = self._robot
+        if not robot.steps:
+            raise gymnasium.error.ResetNeeded("call reset() before step().")
+        left, right = wheels_mm_s(action, (2,), robot.trial.top_speed_mm_s).tolist()
+        try:
+            reading, ended = robot.cycle((left, right))
+            if measured := robot.seen.speeds_mm_s is not None:
+                self._reward = float(robot.task.reward(robot.episode.latest()).item())
+            if robot.lost > max(1, MOST_LOST * self._cycles):
+                raise Refused("noisy", f"this episode lost over {MOST_LOST:.0%} of its readings. Check the cable.")
+        except Unobserved as missed:
+            robot.release()
+            raise unforeseen(robot.task, missed.sensor) from None
+        except KheperaError:
+            robot.release()
+            raise
+        truncated = robot.episode.cycles >= self._cycles and not ended
+        if ended or truncated:
+            robot.release()
+        info = {"measured": measured, "missing": robot.seen.missing, "late": robot.was_late}
+        return self._observation(reading), self._reward, ended, truncated, info
 
     def close(self) -> None:
-        with contextlib.suppress(Refused):  # with no daemon, or closed before, there is no lease
-            self._client.release(self._holder)
-        self._client.close()
+        self._robot.release()
+        self._robot.client.close()

@@ -20,6 +20,12 @@ HEARTBEAT_S = 0.25
 Seed = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 TopSpeed = Annotated[float, Meta(gt=0, le=10000)]
 
+SpeedsFrom = Literal["encoders", "set-points, and zero when infrared shows contact"]
+
+
+def speeds_from(motion_sensors: tuple[Sensor, ...]) -> SpeedsFrom:
+    return "set-points, and zero when infrared shows contact" if "proximity" in motion_sensors else "encoders"
+
 
 class State(StrEnum):
     DISCONNECTED = "disconnected"
@@ -116,6 +122,8 @@ class Step(Request, frozen=True):
     """The motors stop unless the next step comes this soon after the answer."""
     top_speed_mm_s: TopSpeed = TOP_SPEED_MM_S
     operator_mark: str | None = None
+    may_push: bool = False
+    """A stall is no fault in this step, as in an epoch of `evaluate`."""
 
 
 class Release(Request, frozen=True):
@@ -202,6 +210,9 @@ class Observation(Struct, frozen=True):
     """The speed cap slowed this step."""
     missing: int = 0
     """Ticks since the last observation that were lost with a sensor's reply."""
+    stalled_s: float = 0.0
+    """How long the wheels have been stalled. Always 0 if the daemon's stall stop is off."""
+    speeds_from: SpeedsFrom = "encoders"
 
 
 class Keyframe(Struct, omit_defaults=True):
@@ -281,7 +292,7 @@ class Evaluation(Struct, frozen=True):
     robot_s: float
     """Robot time, with resets and repeats."""
     max_speed_mm_s: float
-    speeds_from: Literal["encoders", "set-points, and zero when infrared shows contact"]
+    speeds_from: SpeedsFrom
     battery: float | None = None
     top_speed_mm_s: float = TOP_SPEED_MM_S
     """The speed that counted as 1."""

@@ -193,19 +193,20 @@ class Episodes:
                 self._put(self.blocks[:, self.senses.rows[name]], values)
                 self.record.cycles[:, self.cycles - 1, self.record.spans[name]] = self.blocks[:, self.senses.rows[name]]
 
+    def present(self, name: str) -> NDArray[Any] | None:
+        """An array of the body as it stands, as one cycle."""
+        rows = AFTER_A_CYCLE.get(name)
+        return rows and as_array(name, self.blocks[:, None, rows], self.count, name == "gap_mm")
+
     def _sense_in_python(self) -> None:
         if not self.senses.in_python:
             return
-
-        def present(name: str) -> NDArray[Any] | None:
-            rows = AFTER_A_CYCLE.get(name)
-            return rows and as_array(name, self.blocks[:, None, rows], self.count, name == "gap_mm")
-
         for name, kind in self.senses.in_python.items():
             rows = self.blocks[:, self.senses.rows[name]]
             try:
                 self._put(
-                    rows, np.broadcast_to(kind.simulate(self._episodes(present, 1)), (self.count, 1, rows.shape[1]))
+                    rows,
+                    np.broadcast_to(kind.simulate(self._episodes(self.present, 1)), (self.count, 1, rows.shape[1])),
                 )
             except Exception as error:
                 raise KheperaError(f"the sensor `{name}`: {located(error)}") from error

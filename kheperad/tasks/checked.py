@@ -91,7 +91,7 @@ class CheckedTask:
         try:
             with np.errstate(all="ignore"):
                 return getattr(self.task, method)(*arguments)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise TaskFailed(str(located(error, self._place(method)[0]))) from error
 
     def _numbers(self, method: str, answer: Any, shape: tuple[int, ...], what: str) -> Numbers:

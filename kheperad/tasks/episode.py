@@ -41,6 +41,12 @@ SATURATED = 0.95
 MOST_LOST = 0.05
 """Of an epoch's cycles. With more lost readings it has no fitness."""
 
+MOST_REPEATS = 2
+"""Of an epoch that lost too many."""
+
+SPIN_MM_S = (40.0, -40.0)
+"""To tell whether stalled wheels are jammed. No wall can keep a round robot from turning on the spot."""
+
 COMMANDS_REMEMBERED = 5
 
 GIVE_UP_S = 3.0

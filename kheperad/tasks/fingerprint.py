@@ -12,7 +12,9 @@ from typing import Any
 
 import numpy as np
 
+from kheperad.api import Task
 from kheperad.tasks.episode import Fitness
+from kheperad.tasks.functions import OfAnEpisode
 
 _LIBRARIES = sys.stdlib_module_names | {"numpy", "numba", "llvmlite"}
 """Their functions are known by name."""
@@ -23,6 +25,21 @@ VARIES = "varies"
 def of_code(function: Any) -> str:
     """Covers its code, and the globals, closure and functions that it reaches. numba takes all these as constant."""
     return hashlib.sha256("\0".join(_parts(function, (), set())).encode(errors="replace")).hexdigest()
+
+
+def of_task(task: Task) -> str:
+    """Covers its functions or methods as `of_code` does, and its attributes."""
+    own = dict[str, Any](task.functions) if isinstance(task, OfAnEpisode) else {}
+    for holder in () if own else (*reversed(type(task).__mro__), task):
+        if holder not in Task.__mro__:
+            own |= {name: value for name, value in vars(holder).items() if not name.startswith("__")}
+    return of_code(_frozen(own))[:16]
+
+
+def _frozen(value: Any) -> Any:
+    if isinstance(value, dict):
+        return tuple((key, _frozen(item)) for key, item in value.items())
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value
 
 
 def _parts(value: Any, names: tuple[str, ...], seen: set[object]) -> Iterator[str]:

@@ -14,24 +14,24 @@ class OfAnEpisode(Task):
     """`fitness(episode)`, and perhaps `success(episode)` and `descriptor(episode)`."""
 
     def __init__(self, functions: Mapping[str, Callable[..., Any]], options: Mapping[str, Any]) -> None:
-        self._functions, self._options = functions, options
+        self.functions, self._options = functions, options
 
     def fitness(self, episodes: Episode) -> ArrayLike:
-        return [self._functions["fitness"](episode, **self._options) for episode in episodes.each()]
+        return [self.functions["fitness"](episode, **self._options) for episode in episodes.each()]
 
     def success(self, episodes: Episode) -> ArrayLike:
-        return list(map(self._functions["success"], episodes.each()))
+        return list(map(self.functions["success"], episodes.each()))
 
     def descriptor(self, episodes: Episode) -> ArrayLike:
-        if "descriptor" not in self._functions:
+        if "descriptor" not in self.functions:
             return super().descriptor(episodes)
-        return list(map(self._functions["descriptor"], episodes.each()))
+        return list(map(self.functions["descriptor"], episodes.each()))
 
     def defines(self, method: str) -> bool:
-        return method in self._functions
+        return method in self.functions
 
     def source_of(self, method: str) -> Callable[..., Any]:
-        return self._functions.get(method) or super().source_of(method)
+        return self.functions.get(method) or super().source_of(method)
 
 
 class OfACycle(Task):

@@ -3,7 +3,7 @@
 import hashlib
 import inspect
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -19,7 +19,7 @@ from kheperad.tasks.functions import OfAnEpisode
 
 OwnTask = Task | type[Task] | Callable[..., Any]
 
-_modules: dict[str, ModuleType] = {}
+_modules: dict[tuple[str, Path | None], ModuleType] = {}
 _sources: dict[str, bytes] = {}
 """The users' files that this process has been given, by their hash. Only these are ever run."""
 
@@ -48,13 +48,28 @@ class TaskTable(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=T
         table = replace(self, folder=self.folder or str((folder or Path()).absolute())) if self.file else self
         if table.file is None:
             return table
-        digest = admit(read_bytes(table.file))
-        if self.sha256 not in (None, digest):
+        source = read_bytes(table.file)
+        if self.sha256 not in (None, _digest(source)):
             raise KheperaError(
                 f"{table.file}: is not the task that these results are of: it has changed. Restore it, or begin a "
                 "new run with --start-from."
             )
-        return replace(table, sha256=digest)
+        return replace(table, sha256=admit(source))
+
+    def found_in(self, folders: Sequence[Path]) -> "TaskTable":
+        """Reads its file in the first of these folders that has it unchanged."""
+        if self.file is None:
+            return self
+        tables, refusals = [replace(self, folder=str(folder)) for folder in folders], []
+        for table in tables:
+            if table.file and table.file.is_file():
+                try:
+                    return table.read()
+                except KheperaError as error:
+                    refusals.append(error)
+        raise next(iter(refusals), None) or KheperaError(
+            f"{tables[0].file}: this run's task is not there. Restore it, or run this command in its folder."
+        )
 
     def source(self) -> bytes | None:
         """For another process to `admit`."""
@@ -72,26 +87,31 @@ class TaskTable(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=T
     def _module(self) -> ModuleType:
         if self.sha256 not in _sources:
             raise KheperaError(
-                f"its task is {self.name}, and a stored file never runs code by itself. Name the experiment's file, "
-                "as with --experiment."
+                f"its task is {self.name}, and a genome never has a file run. Name the task yourself: pass "
+                "--experiment with the experiment's file, or --set task.name=FILE.py:NAME."
             )
-        if self.sha256 not in _modules:
+        if (key := (self.sha256, self.file)) not in _modules:
             module = ModuleType(f"kheperad_task_{self.sha256[:12]}")
             module.__file__, sys.modules[module.__name__] = str(self.file), module
             try:
                 exec(compile(_sources[self.sha256], module.__file__, "exec"), vars(module))
             except SyntaxError as error:
-                raise KheperaError(f"{error.filename}, line {error.lineno}: {error.msg}.") from error
-            except Exception as error:
+                place = f"{error.filename or self.file}, line {error.lineno or 1}"
+                raise KheperaError(f"{place}: {error.msg}. A task is Python, saved as UTF-8.") from error
+            except (Exception, SystemExit) as error:
                 raise located(error, module.__file__) from error
-            _modules[self.sha256] = module
-        return _modules[self.sha256]
+            _modules[key] = module
+        return _modules[key]
+
+
+def _digest(source: bytes) -> str:
+    """Line ends and a BOM make no difference."""
+    return hashlib.sha256(b"\n".join(source.removeprefix(b"\xef\xbb\xbf").splitlines())).hexdigest()
 
 
 def admit(source: bytes) -> str:
-    """Returns its hash, for which line ends and a BOM make no difference."""
-    digest = hashlib.sha256(b"\n".join(source.removeprefix(b"\xef\xbb\xbf").splitlines())).hexdigest()
-    _sources.setdefault(digest, source)
+    """Returns its hash."""
+    _sources.setdefault(digest := _digest(source), source)
     return digest
 
 

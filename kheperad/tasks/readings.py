@@ -1,12 +1,12 @@
 """An episode on a robot, whose arrays grow from its readings one cycle at a time."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 import numpy as np
 from msgspec.structs import replace
 
 from kheperad.api import Arena, Episode, Inputs, KheperaError, Needs, Reading, Robot, Sample, Wheels, installed
-from kheperad.api.inputs import PIXELS
+from kheperad.api.inputs import PIXELS, Channel
 from kheperad.tasks.checked import ONLY_SIMULATED, CheckedTask, Numbers, episodes_of, only_simulated
 from kheperad.tasks.episode import Trial
 
@@ -26,6 +26,8 @@ def prepare(
     a robot can serve, and refuses the task if it cannot serve one that is `needed`."""
     robot, served = replace(robot, task_inputs=tuple(task.task.keeps)), set()
     for method in (*needed, *wished):
+        if method == "success" and not task.has_success:
+            continue
         arrays = task.looks_at([method], robot, trial, arena)
         if unknowable := [name for name in ONLY_SIMULATED if name in arrays]:
             if method in needed:
@@ -47,6 +49,18 @@ def robot_needs(needs: Needs, task: CheckedTask, robot: Robot) -> Needs:
     if robot.camera and "pixels" in sensors and not pixels:
         pixels = robot.camera.spread(min(PIXELS, robot.camera.pixels))
     return replace(needs, sensors=sensors, pixels=pixels, khepera_ring=False)
+
+
+def as_asked(reading: Reading, channels: Mapping[str, Channel], kept: Mapping[str, float] = {}) -> Reading:
+    """From the robot's own readings to those of a controller with these channels."""
+    samples = {}
+    for name, channel in channels.items():
+        if name in kept:
+            samples[name] = Sample((round(channel.units.raw(kept[name])),), (kept[name],))
+        else:
+            own = getattr(reading, name)
+            samples[name] = channel.sample(own.raw, own.age_s) if channel.kind.on_a_khepera else own
+    return Reading.of(samples)
 
 
 class LiveEpisode:
@@ -71,14 +85,7 @@ class LiveEpisode:
 
     def given(self, reading: Reading) -> Reading:
         """What the controller gets: its own sensors as it asked for them, and the task's inputs."""
-        samples = {}
-        for name, channel in self._channels.items():
-            if name in self.kept:
-                samples[name] = Sample((round(channel.units.raw(self.kept[name])),), (self.kept[name],))
-            else:
-                own = getattr(reading, name)
-                samples[name] = channel.sample(own.raw, own.age_s) if channel.kind.on_a_khepera else own
-        return Reading.of(samples)
+        return as_asked(reading, self._channels, self.kept)
 
     def add(self, reading: Reading, wheels: Wheels, speeds: Wheels | None) -> bool:
         """A cycle: what was read, what was then commanded, and the speeds measured after it. For speeds that are

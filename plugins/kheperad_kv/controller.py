@@ -20,6 +20,7 @@ SENSORS: dict[Kind, Sensor] = {
     Kind.INFRARED: "proximity",
     Kind.AMBIENT: "ambient",
     Kind.SPEED: "speeds",
+    Kind.FLOOR: "floor",
     Kind.PIXEL: "pixels",
     Kind.MEAN_PIXEL: "pixels",
     Kind.BRIGHTEST: "brightest",
@@ -112,6 +113,12 @@ class NetController(Controller):
         nodes = self._net.nodes
         if self._net.sees and (robot.camera is None or robot.camera.pixels != PIXELS):
             raise KheperaError(f"its V nodes need a K213 turret, or another camera of {PIXELS} pixels.")
+        floor = len(robot.floor_mm)
+        if lacking := next((node for node in nodes if node.kind is Kind.FLOOR and node.arguments[0] >= floor), None):
+            has = f"only {floor}, counted from 0" if floor else "none"
+            raise KheperaError(
+                f"line {lacking.line}: {lacking.label} is a floor sensor, and this {robot.model} has {has}."
+            )
         kinds = {node.kind for node in nodes}
         used = {int(node.arguments[0]) for node in nodes if node.kind is Kind.PIXEL}
         pixels = tuple(range(PIXELS) if Kind.MEAN_PIXEL in kinds else sorted(used))
@@ -119,6 +126,7 @@ class NetController(Controller):
         sensors = tuple(dict.fromkeys(SENSORS[kind] for kind in self._kinds))
         self.needs = Needs(sensors, pixels, options.vision_sample, khepera_ring=True, motors=Kind.MOTOR in kinds)
         values = {Kind.INFRARED: range(8), Kind.AMBIENT: range(8), Kind.SPEED: range(2), Kind.PIXEL: pixels}
+        values[Kind.FLOOR] = range(floor)
         slots = [(kind, value) for kind in self._kinds for value in values.get(kind, [0])]
         slot_of = {slot: index for index, slot in enumerate(slots, 1)}
         self._slots = np.array([slot_of.get((n.kind, int(sum(n.arguments))), 0) for n in nodes], np.intp)
@@ -128,6 +136,8 @@ class NetController(Controller):
         for kind in self._kinds:
             if kind is Kind.SPEED:
                 values += [speed / UNIT_MM_S for speed in reading.speeds.values]
+            elif kind is Kind.FLOOR:
+                values += reading.floor.values
             elif kind is Kind.MEAN_PIXEL:
                 values.append(sum(reading.pixels.raw) / PIXELS)
             else:

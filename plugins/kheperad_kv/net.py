@@ -11,6 +11,7 @@ class Kind(StrEnum):
     INFRARED = "N"
     AMBIENT = "A"
     SPEED = "E"
+    FLOOR = "F"
     PIXEL = "V 1"
     MEAN_PIXEL = "V 2"
     BRIGHTEST = "V 3"
@@ -25,10 +26,11 @@ class Kind(StrEnum):
 
     @property
     def senses(self) -> bool:
-        return self[0] in "NAEV"
+        return self[0] in "NAEFV"
 
 
 PIXELS = 64
+MOST_FLOOR_SENSORS = 8
 SIDES = ("L", "R")
 
 

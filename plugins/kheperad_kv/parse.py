@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from kheperad.api import KheperaError, Source
-from kheperad_kv.net import PIXELS, SIDES, Kind, Link, Net, Node
+from kheperad_kv.net import MOST_FLOOR_SENSORS, PIXELS, SIDES, Kind, Link, Net, Node
 from kheperad_kv.words import Mistake, Place, Problem, Words
 
 MOST_NODES = 100_000
@@ -185,7 +185,7 @@ class _Parser:
         written = words.peek()
         if written.upper() not in ("B", "P") and not (written == "n" and words.is_last()):
             self._meant.add(at)
-        code = words.code("node code", ("N", "A", "E", "V", "M", "H", "B", "P"))
+        code = words.code("node code", ("N", "A", "E", "F", "V", "M", "H", "B", "P"))
         if code == "B":
             self._modify(words, at, "bias", words.number("the bias"))
         elif code == "P":
@@ -208,6 +208,8 @@ class _Parser:
 def _type(words: Words, code: str) -> tuple[Kind, tuple[float, ...]]:
     if code in "NA":
         return Kind(code), (words.whole("sensor", 0, 7),)
+    if code == "F":
+        return Kind.FLOOR, (words.whole("floor sensor", 0, MOST_FLOOR_SENSORS - 1),)
     if code in "EM":
         return Kind(code), (SIDES.index(words.code("side", SIDES)),)
     if code == "V":

@@ -91,7 +91,7 @@ def test_a_run_made_longer_equals_a_longer_run(tmp_path, whole):
         ("results.jsonl", lambda data: b"".join(data.splitlines(True)[::2]), "line 2: damaged"),
         ("run.json", lambda data: data[:100], "run.json: damaged"),
         ("run.json", lambda data: data.replace(b'"seed": 7', b'"seed": 8'), "settings in run.json were changed"),
-        ("run.json", lambda data: data.replace(b'"format": 1', b'"format": 2'), "has format 2"),
+        ("run.json", lambda data: data.replace(b'"format": 2', b'"format": 3'), "has format 3"),
     ],
 )
 def test_damage_is_named_and_nothing_is_overwritten(tmp_path, whole, name, damage, message):

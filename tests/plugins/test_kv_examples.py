@@ -5,7 +5,8 @@ import pytest
 
 from kheperad.api import Source, registry
 from kheperad.evolve import assess
-from kheperad.evolve.scoring.rollouts import conditions_for, unseen_trials
+from kheperad.evolve.experiment import conditions_for
+from kheperad.evolve.scoring.rollouts import unseen_trials
 from kheperad_kv import check, parse
 from tests.rig import ROOT
 
@@ -71,3 +72,11 @@ def test_the_two_states_exclude_each_other_and_need_the_clamp():
 
 def test_the_stripe_tracker_drives_to_the_stripe():
     assert np.median(np.linalg.norm(paths("stripe", "stripe")[:, -1, :2] - (472, 300), axis=1)) < 30
+
+
+def test_the_line_follower_keeps_to_the_tape_round_its_bends():
+    xy = paths("line", "line")[:, :, :2]
+    x, y = np.moveaxis(abs(xy - (300, 250)), -1, 0)
+    off_mm = np.max([x - 200, y - 150, (x + y - 250) / np.sqrt(2)], axis=0)
+    angle = np.unwrap(np.arctan2(xy[..., 1] - 250, xy[..., 0] - 300), axis=1)
+    assert abs(off_mm).max() < 20 and (angle[:, -1] - angle[:, 0]).min() > 2 * np.pi

@@ -10,11 +10,17 @@ from kheperad.daemon.safety.stall import StallClock
 from kheperad.daemon.tick.controllers import Pilot, PluginPilot, Watchers
 from kheperad.daemon.tick.loop import Loop
 from kheperad.daemon.workers.jobs import Reply
-from kheperad.rpc.messages import Cycle, Evaluate, Evaluation, Frame, Refused, ScoredEpoch
-from kheperad.tasks.episode import MOST_LOST, RESET_S, EpochScore, SpeedCheck, Trial, reset_is_done
-
-MOST_REPEATS = 2
-SPIN_MM_S = (40.0, -40.0)
+from kheperad.rpc.messages import Cycle, Evaluate, Evaluation, Frame, Refused, ScoredEpoch, speeds_from
+from kheperad.tasks.episode import (
+    MOST_LOST,
+    MOST_REPEATS,
+    RESET_S,
+    SPIN_MM_S,
+    EpochScore,
+    SpeedCheck,
+    Trial,
+    reset_is_done,
+)
 
 
 class Spin(Pilot):
@@ -46,7 +52,6 @@ class Epochs:
     async def run(self) -> Evaluation:
         seed, robot = self._pilot.seed, self._loop.robot
         epochs = [await self._sound_epoch(seed + index) for index in range(self._trial.epochs)]
-        by_infrared = "proximity" in self._loop.motion_sensors
         return Evaluation(
             fmean([score.fitness for score, _ in epochs], [score.weight for score, _ in epochs]),
             [epoch for _, epoch in epochs],
@@ -55,7 +60,7 @@ class Epochs:
             seed=seed,
             robot_s=self._ticks * robot.period_s,
             max_speed_mm_s=robot.max_speed_mm_s,
-            speeds_from="set-points, and zero when infrared shows contact" if by_infrared else "encoders",
+            speeds_from=speeds_from(self._loop.motion_sensors),
             top_speed_mm_s=self._trial.top_speed_mm_s,
         )
 

@@ -17,7 +17,7 @@ from kheperad.daemon.tick.controllers import Pilot, Watchers
 from kheperad.daemon.tick.loop import Loop
 from kheperad.daemon.transitions import Event
 from kheperad.daemon.workers.jobs import Reply
-from kheperad.rpc.messages import Frame, Observation, Refused, Step
+from kheperad.rpc.messages import Frame, Observation, Refused, Step, speeds_from
 from kheperad.tasks.episode import SpeedCheck
 
 STEPPING_CLIENT = "a stepping client"
@@ -36,6 +36,7 @@ class Stepper(Pilot):
         self._observation: asyncio.Future[Observation] | None = None
         self._expiry: asyncio.TimerHandle | None = None
         self._capped, self._missing = False, 0
+        self._may_push, self._stalled_s = first.may_push, 0.0
         self.holder, self.needs = first.holder, first.needs
 
     @property
@@ -46,7 +47,7 @@ class Stepper(Pilot):
         if self._expiry:
             self._expiry.cancel()
         self._check.top_speed_mm_s = request.top_speed_mm_s
-        self._wheels, self.patience_s = request.wheels_mm_s, request.lease_s
+        self._wheels, self.patience_s, self._may_push = request.wheels_mm_s, request.lease_s, request.may_push
         if self._answer and not self._answer.done():
             self._answer.set_result(Reply(request.wheels_mm_s))
         self._observation = asyncio.get_running_loop().create_future()
@@ -56,9 +57,8 @@ class Stepper(Pilot):
         loop = asyncio.get_running_loop()
         if self._sent and self._observation and not self._observation.done():
             speeds = frame.speeds_mm_s if self._check.credible(frame.speeds_mm_s) else None
-            self._observation.set_result(
-                Observation(frame.tick, reading, speeds, frame.sensors, self._capped, self._missing)
-            )
+            remarks = self._capped, self._missing, self._stalled_s, speeds_from(self._loop.motion_sensors)
+            self._observation.set_result(Observation(frame.tick, reading, speeds, frame.sensors, *remarks))
             self._wheels, self._sent, self._capped, self._missing = None, False, False, 0
             self._expiry = loop.call_later(self.patience_s, self._on_expiry)
         self._answer = loop.create_future()
@@ -67,6 +67,7 @@ class Stepper(Pilot):
         return self._answer
 
     async def run(self, stall: StallClock, stall_s: float) -> None:
+        pushing = StallClock(self._loop.robot.period_s)  # it ends nothing, and does not count against later steps
         try:
             while True:
                 await self._loop.wake(moving=True)
@@ -75,7 +76,10 @@ class Stepper(Pilot):
                 self._sent |= frame.answer is not None
                 self._capped |= frame.capped
                 self._missing += frame.unread
-                stall.check(frame, stall_s)
+                if self._may_push:
+                    self._stalled_s = pushing.stalled_s(frame) if stall_s else 0.0
+                else:
+                    self._stalled_s = stall.check(frame, stall_s)
         finally:
             if self._expiry:
                 self._expiry.cancel()

@@ -46,9 +46,11 @@ class StallClock:
         """The motors were stopped since the last frame, so its command counts for nothing."""
         self._commanded = (0.0, 0.0)
 
-    def check(self, frame: Frame, limit_s: float) -> None:
-        if limit_s and self.stalled_s(frame) >= limit_s:
+    def check(self, frame: Frame, limit_s: float) -> float:
+        """Returns `stalled_s`, or 0 with no limit."""
+        if (stalled_s := self.stalled_s(frame) if limit_s else 0.0) >= limit_s > 0:
             raise Fault(f"the wheels stalled for {limit_s:g} s. Free the robot.", cause="stall")
+        return stalled_s
 
     @property
     def is_free(self) -> bool:

@@ -1,17 +1,19 @@
 """The figures of a report."""
 
 import io
+import itertools
+import math
 from collections.abc import Mapping, Sequence
 
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.patches import Circle, Polygon
+from matplotlib.patches import Circle, Patch, Polygon, Rectangle
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
-from kheperad.api import Episode
+from kheperad.api import Arena, Episode
 
 Columns = Mapping[str, NDArray[np.float64]]
 """Those of generations.csv. What is not known is NaN."""
@@ -48,6 +50,29 @@ def curves(lines: Mapping[str, tuple[Columns, str]], y_label: str) -> Figure:
     return figure
 
 
+def _marks_and_lamps(axes: Axes, arena: Arena) -> None:
+    """Black is drawn as dark grey, so that a path shows on it."""
+    shapes: list[tuple[float, Patch]] = []
+    for patch in arena.patches:
+        (x, y), (width, height) = patch.centre_mm, patch.size_mm or (0, 0)
+        disc = Circle((x, y), patch.radius_mm) if patch.radius_mm else None
+        shapes.append((patch.grey, disc or Rectangle((x - width / 2, y - height / 2), width, height)))
+    for line in arena.lines:
+        shapes += [(line.grey, Circle(point, line.width_mm / 2)) for point in line.points_mm]
+        for start, end in itertools.pairwise(line.points_mm):
+            angle = math.atan2(end[1] - start[1], end[0] - start[0])
+            corner = start[0] + math.sin(angle) * line.width_mm / 2, start[1] - math.cos(angle) * line.width_mm / 2
+            shapes.append(
+                (line.grey, Rectangle(corner, math.dist(start, end), line.width_mm, angle=math.degrees(angle)))
+            )
+    for grey, shape in sorted(shapes, key=lambda pair: -pair[0]):
+        shape.set(color=str(0.55 + 0.45 * grey), linewidth=0.2)
+        axes.add_artist(shape)
+        shape.set_clip_path(Rectangle((0, 0), arena.width_mm, arena.height_mm, transform=axes.transData))
+    for lamp in arena.all_lamps:
+        axes.plot(*lamp.centre_mm, "*", color="gold", markeredgecolor="darkorange", markersize=11, zorder=3)
+
+
 def paths(panels: Sequence[tuple[str, Episode]]) -> Figure:
     """A circle marks the start, and red where the robot touches a wall."""
     columns = min(4, len(panels))
@@ -58,6 +83,7 @@ def paths(panels: Sequence[tuple[str, Episode]]) -> Figure:
     for index, (title, episode) in enumerate(panels, 1):
         arena, path, radius_mm = episode.arena, episode.pose, episode.robot.diameter_mm / 2
         axes = figure.add_subplot(rows, columns, index, aspect="equal")
+        _marks_and_lamps(axes, arena)
         for inner, outline in enumerate(arena.outlines()):
             axes.add_patch(Polygon(outline, facecolor="0.8" if inner else "none", edgecolor="0.2"))
         for wall in arena.walls:

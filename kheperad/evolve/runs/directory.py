@@ -12,17 +12,18 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from kheperad.tasks import fingerprint
 from kheperad.api import Source
 from kheperad.api.errors import KheperaError
+from kheperad.api.settings import convert, merged, read_bytes
 from kheperad.evolve.experiment import Experiment
 from kheperad.evolve.runs.journal import read_results
 from kheperad.evolve.scoring.rounds import Result
 from kheperad.host.files import UNFINISHED, write_whole
+from kheperad.tasks import fingerprint
 from kheperad.tasks.episode import Fitness
-from kheperad.api.settings import convert, merged, read_bytes
+from kheperad.tasks.loading import OwnTask, checked
 
-FORMAT = 1
+FORMAT = 2
 
 
 def name_of(fitness: Fitness | None) -> str | None:
@@ -65,6 +66,24 @@ class Settings(Struct, frozen=True):
     """Of the values that a user's own function gives."""
     model: str | None = None
     """Of the robots, as their daemons reported it."""
+    own_task: str | None = None
+    """The name of one that was passed from Python."""
+    task_fingerprint: str | None = None
+    task_folder: str | None = None
+    """Of a task in a file, as seen from the run's directory, so that the two can be moved together."""
+
+    def refuse_another_task(self, task: OwnTask | None, where: object) -> None:
+        if self.own_task is None and task is not None:
+            raise KheperaError(f"{where}: this run was begun without `task=`, and takes no other task.")
+        if self.own_task and task is None:
+            raise KheperaError(
+                f"{where}: this run needs its own task, {self.own_task}. Pass it from Python, as `task=`."
+            )
+        if task is not None and fingerprint.of_task(checked(task).task) != self.task_fingerprint:
+            raise KheperaError(
+                f"{where}: this task is not the run's, {self.own_task}. Restore its code and the variables that it "
+                "reads, or begin a new run with start_from."
+            )
 
     def refuse_another(self, fitness: Fitness | None, where: object) -> None:
         """Unless it is the run's own fitness function."""
@@ -83,6 +102,7 @@ class Settings(Struct, frozen=True):
     def check(self) -> int:
         """Covers what may not change in mid-run."""
         fixed = [self.seed, self.experiment, self.fitness_function, self.first_population, self.reference]
+        fixed += [self.own_task, self.task_fingerprint] if self.own_task else []
         return zlib.crc32(msgspec.json.encode([*fixed, bool(self.sockets)], order="sorted"))
 
 
@@ -114,6 +134,12 @@ class RunDirectory:
         finally:
             os.close(descriptor)
 
+    def withdraw_if_empty(self) -> None:
+        """So that the same command can be given again."""
+        if not self.results_file.stat().st_size:
+            for file in (self.settings_file, self.generations_file, self.results_file):
+                file.unlink(missing_ok=True)
+
     def store_settings(self, settings: Settings) -> None:
         text = msgspec.json.format(msgspec.json.encode(settings)) + b"\n"
         write_whole(self.settings_file, text, durable=bool(settings.sockets))
@@ -123,8 +149,8 @@ class RunDirectory:
             raise KheperaError(f"{self.path}: holds no run, since it has no run.json.")
         try:
             stored = msgspec.json.decode(read_bytes(self.settings_file, 2**27), type=dict[str, Any])
-            if stored.get("format", FORMAT) != FORMAT:
-                raise KheperaError(f"{self.path}: has format {stored['format']}; this release reads {FORMAT}.")
+            if stored.get("format", FORMAT) not in range(1, FORMAT + 1):
+                raise KheperaError(f"{self.path}: has format {stored['format']}; this release reads up to {FORMAT}.")
             settings = msgspec.convert(stored, Settings)
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
             raise KheperaError(f"{self.settings_file}: damaged: {error}. Nothing was overwritten.") from error
@@ -133,11 +159,13 @@ class RunDirectory:
         return settings
 
     def experiment(self, settings: Settings, read_task: bool = True) -> Experiment:
-        """A task in the user's file is read from where it was, and refused if it has changed."""
+        """A task in the user's file is looked for, and refused if it has changed."""
         tables = merged(settings.experiment, {"search": {"generations": settings.generations}})
         experiment = convert(tables, Experiment, str(self.settings_file))
         if experiment.task and read_task:
-            return msgspec.structs.replace(experiment, task=experiment.task.read())
+            beside = (self.path / (settings.task_folder or "")).resolve()
+            folders = beside, Path(experiment.task.folder or ""), Path.cwd()
+            return msgspec.structs.replace(experiment, task=experiment.task.found_in(folders))
         return experiment
 
     def results(self) -> Iterator[Result]:

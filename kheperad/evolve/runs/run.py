@@ -5,6 +5,7 @@ Resuming is running again: rounds that are in the journal are read back instead 
 
 import contextlib
 import csv
+import os
 import secrets
 import shlex
 from collections import deque
@@ -17,25 +18,27 @@ import numpy as np
 from msgspec.structs import astuple, replace
 from numpy.typing import NDArray
 
-from kheperad.api.genome import Genomes
-from kheperad.api.genome_file import as_text, from_text
-from kheperad.tasks.functions import OfACycle
 from kheperad import __version__
-from kheperad.host import clock
-from kheperad.tasks import fingerprint
 from kheperad.api import Source
 from kheperad.api.errors import KheperaError
-from kheperad.evolve.search import saver
-from kheperad.evolve.runs.directory import FORMAT, RunDirectory, Settings, Summary, name_of
+from kheperad.api.genome import Genomes
+from kheperad.api.genome_file import as_text, from_text
 from kheperad.evolve.experiment import Experiment
-from kheperad.evolve.search.genetic import ranked
+from kheperad.evolve.runs.directory import FORMAT, RunDirectory, Settings, Summary, name_of
 from kheperad.evolve.runs.journal import Journal
-from kheperad.evolve.scoring.judge import make_scorer
-from kheperad.evolve.search.optimisers import OPTIMISERS
 from kheperad.evolve.runs.progress import Generation, Progress
+from kheperad.evolve.scoring.judge import make_scorer
 from kheperad.evolve.scoring.rounds import Fleet, NoRobotLeft, Result, Round
+from kheperad.evolve.search import saver
+from kheperad.evolve.search.genetic import ranked
+from kheperad.evolve.search.optimisers import OPTIMISERS
+from kheperad.host import clock
 from kheperad.host.files import write_whole
+from kheperad.tasks import fingerprint
+from kheperad.tasks.checked import CheckedTask, TaskFailed
 from kheperad.tasks.episode import Fitness
+from kheperad.tasks.functions import OfACycle
+from kheperad.tasks.loading import OwnTask
 
 
 def evolve(
@@ -46,24 +49,28 @@ def evolve(
     name: str = "experiment",
     sockets: Sequence[str | Path] = (),
     fitness: Fitness | None = None,
+    task: OwnTask | None = None,
     start_from: str | Path | None = None,
     reference: Source | None = None,
     jobs: int | None = None,
     progress: Progress | None = None,
     began: float | None = None,
 ) -> Summary:
-    """Simulates, unless given the control sockets of daemons. `fitness` replaces the experiment's.
+    """Simulates, unless given the control sockets of daemons. `fitness` or `task` replaces the experiment's.
 
     A robot that anyone stops after `began`, on `kheperad.host.clock` and by default now, is not moved.
     """
     began = clock.now() if began is None else began
     directory, progress = RunDirectory(out), progress or Progress()
     directory.refuse_if_occupied()
+    checked = experiment.checked_task(fitness, task)
+    if fitness or task:
+        experiment = replace(experiment, task=None)
     if sockets:
         from kheperad.evolve.scoring.on_robots import fitted_to_robots
 
-        experiment = fitted_to_robots(experiment, _absolute(sockets), experiment.checked_task(fitness))
-    tables = experiment.tables()
+        experiment = fitted_to_robots(experiment, _absolute(sockets), checked)
+    tables, folder = experiment.tables(), experiment.task.folder if experiment.task else None
     settings = Settings(
         format=FORMAT,
         version=__version__,
@@ -73,15 +80,22 @@ def evolve(
         experiment=tables,
         sockets=_absolute(sockets),
         fitness_function=name_of(fitness),
-        first_population=_inherited(RunDirectory(start_from), experiment) if start_from else None,
-        reference=as_text(experiment.genome_in(reference)[None])[0] if reference else None,
+        first_population=_inherited(RunDirectory(start_from), experiment, checked) if start_from else None,
+        reference=as_text(experiment.genome_in(reference, checked)[None])[0] if reference else None,
         model=experiment.described_robot().model if sockets else None,
+        own_task=checked.name if task else None,
+        task_fingerprint=fingerprint.of_task(checked.task) if task else None,
+        task_folder=folder and os.path.relpath(Path(folder).resolve(), directory.path.resolve()),
     )
-    run = _Run(directory, settings, fitness, jobs, progress, began)
+    run = _Run(directory, settings, checked, fitness, jobs, progress, began)
     directory.path.mkdir(parents=True, exist_ok=True)
     with directory.locked():
         directory.refuse_if_occupied()
-        return run.finish()
+        try:
+            return run.finish()
+        except TaskFailed:
+            directory.withdraw_if_empty()
+            raise
 
 
 def resume(
@@ -90,6 +104,7 @@ def resume(
     generations: int | None = None,
     sockets: Sequence[str | Path] = (),
     fitness: Fitness | None = None,
+    task: OwnTask | None = None,
     jobs: int | None = None,
     progress: Progress | None = None,
     began: float | None = None,
@@ -99,7 +114,8 @@ def resume(
     directory, progress = RunDirectory(out), progress or Progress()
     settings = directory.settings()
     settings.refuse_another(fitness, out)
-    directory.experiment(settings)  # reads its task, and refuses another
+    settings.refuse_another_task(task, out)
+    checked = directory.experiment(settings).checked_task(fitness, task)
     if sockets and not settings.sockets:
         raise KheperaError(f"{out}: is a simulated run. Begin a run on the robot with --start-from {out}.")
     if (generations or settings.generations) < settings.generations:
@@ -108,19 +124,21 @@ def resume(
         settings, generations=generations or settings.generations, sockets=_absolute(sockets) or settings.sockets
     )
     with directory.locked():
-        return _Run(directory, settings, fitness, jobs, progress, began).finish()
+        return _Run(directory, settings, checked, fitness, jobs, progress, began).finish()
 
 
 def _absolute(sockets: Sequence[str | Path]) -> list[str]:
     return list(dict.fromkeys(str(Path(socket).absolute()) for socket in sockets))
 
 
-def _inherited(earlier: RunDirectory, experiment: Experiment) -> list[str]:
+def _inherited(earlier: RunDirectory, experiment: Experiment, task: CheckedTask) -> list[str]:
     """The best of an earlier run's last generation, repeated if there are too few."""
-    theirs, genomes = earlier.experiment(earlier.settings(), read_task=False), [result.genome for result in earlier.last_population()]
-    task = experiment.checked_task()
+    theirs, genomes = (
+        earlier.experiment(earlier.settings(), read_task=False),
+        [result.genome for result in earlier.last_population()],
+    )
     best = theirs.genome_file(from_text(genomes[:1], theirs.encoding(task).space)[0], task=task)
-    experiment.genome_in(Source(str(earlier.path), best))  # refuses another network
+    experiment.genome_in(Source(str(earlier.path), best), task)  # refuses another network
     return [genomes[index % len(genomes)] for index in range(experiment.search.population)]
 
 
@@ -129,6 +147,7 @@ class _Run:
         self,
         directory: RunDirectory,
         settings: Settings,
+        task: CheckedTask,
         fitness: Fitness | None,
         jobs: int | None,
         progress: Progress,
@@ -137,7 +156,7 @@ class _Run:
         """Checks all that it can, and writes nothing."""
         self._directory, self._settings, self._progress = directory, settings, progress
         self._experiment = directory.experiment(settings, read_task=False)
-        self._task = self._experiment.checked_task(fitness)
+        self._task = task
         self._encoding, self._search = self._experiment.encoding(self._task), self._experiment.search
         self._finalists = self._search.finalists or (5 if settings.sockets else 24)
         self._retest_epochs = self._search.retest_epochs or (6 if settings.sockets else 32)
@@ -179,7 +198,11 @@ class _Run:
             + ("on a robot" if settings.sockets else "simulated"),
             "retest": f"{retest:.4f} over {self._retest_epochs} epochs",
         }
-        write_whole(self._directory.best_file, self._experiment.genome_file(champion, origin, self._task), bool(settings.sockets))
+        write_whole(
+            self._directory.best_file,
+            self._experiment.genome_file(champion, origin, self._task),
+            bool(settings.sockets),
+        )
         write_whole(self._directory.summary_file, msgspec.json.format(msgspec.json.encode(summary)) + b"\n")
         return summary
 
@@ -193,7 +216,9 @@ class _Run:
         winners: deque[str] = deque(maxlen=self._finalists // 2)
         for number in range(1, settings.generations + 1):
             results, fitness = self._score(number, self._optimiser.ask(number))
-            self._optimiser.tell(self._genomes([result.genome for result in results]), fitness - self._penalties(results))
+            self._optimiser.tell(
+                self._genomes([result.genome for result in results]), fitness - self._penalties(results)
+            )
             generation = Generation.of(number, fitness, results, self._reference(number), self._robot_s)
             rows.writerow(astuple(generation))
             table.flush()
@@ -248,8 +273,13 @@ class _Run:
             try:
                 self._scorer.score(round_, genomes, wanted, deliver)
             except NoRobotLeft as error:
-                path, own = str(self._directory.path), self._settings.fitness_function
-                how = f"resume({path!r}, fitness={own})" if own else f"khepera-evolve resume {shlex.quote(path)}"
+                path, fitness, task = (
+                    str(self._directory.path),
+                    self._settings.fitness_function,
+                    self._settings.own_task,
+                )
+                own = f"fitness={fitness}" if fitness else task and f"task={task}"
+                how = f"resume({path!r}, {own})" if own else f"khepera-evolve resume {shlex.quote(path)}"
                 raise KheperaError(f"{error} Once the robot is ready, `{how}` goes on from here.") from error
         ordered = [results[row] for row in rows]
         self._robot_s += sum(result.robot_s for result in ordered)

@@ -1,4 +1,4 @@
-"""Confidence intervals."""
+"""Confidence intervals, and how a score is shown with one."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,3 +15,11 @@ def mean_interval(values: ArrayLike) -> tuple[float, float] | None:
     t = _STUDENT_975[freedom - 1] if freedom <= 10 else 1.95996 + 2.3723 / freedom + 3.08 / freedom**2
     half = t * sample.std(ddof=1) / np.sqrt(len(sample))
     return float(sample.mean() - half), float(sample.mean() + half)
+
+
+def score_rows(
+    function: str, fitness: float, interval: tuple[float, float] | None, success: float | None
+) -> list[tuple[str, str]]:
+    within = " (95% interval {:.3f} to {:.3f})".format(*interval) if interval else ""
+    rows = [(function if function.endswith("fitness") else f"{function} fitness", f"{fitness:.3f}{within}")]
+    return rows if success is None else [*rows, ("success", f"{success:.1%}")]

@@ -2,47 +2,35 @@
 
 import asyncio
 import contextlib
-import math
+import functools
 import statistics
+import threading
 from collections import deque
 from collections.abc import Callable, Coroutine, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+from msgspec.structs import replace
 
-from kheperad.api import Robot, registry
+from kheperad.api import registry
 from kheperad.api.errors import KheperaError
 from kheperad.api.genome import Genomes
 from kheperad.api.genome_file import as_text
 from kheperad.api.settings import convert, merged
-from kheperad.client import AsyncClient, Client, Evaluation, Refused, Source, State
+from kheperad.client import AsyncClient, Client, Refused, Source, State
 from kheperad.evolve.experiment import Experiment
 from kheperad.evolve.scoring.rounds import Deliver, Fleet, NoRobotLeft, Result, Round
+from kheperad.evolve.scoring.stepped import SteppedRobot, misfit, scored_episode
 from kheperad.host import clock
 from kheperad.robots.hardware import Hardware
-from kheperad.rpc.messages import MAX_TRACED_CYCLES
 from kheperad.tasks.checked import CheckedTask
 from kheperad.tasks.conditions import Stream, stream
-from kheperad.tasks.episode import Trial, normalised
 from kheperad.tasks.functions import OfACycle
+from kheperad.tasks.readings import prepare
 
 RETRY_S = 0.5
 LONGEST_WAIT_S = 60.0
 MOST_TRIES = 5
-
-
-def _misfit(robot: Robot, trial: Trial, model: str | None) -> str | None:
-    """What would make this robot's fitness another than the experiment's."""
-    if model not in (None, robot.model):
-        return f"its model is {robot.model}, and the run's is {model}."
-    if robot.period_s != trial.period_s:
-        return f"its period is {robot.period_s:g} s, which is not trial.period_s."
-    if robot.max_speed_mm_s < trial.top_speed_mm_s:
-        return (
-            f"its speed is capped at {robot.max_speed_mm_s:g} mm/s, which would lower every fitness. "
-            "Raise the daemon's max_speed_mm_s, or lower trial.top_speed_mm_s."
-        )
-    return None
 
 
 def fitted_to_robots(experiment: Experiment, sockets: Sequence[str], task: CheckedTask) -> Experiment:
@@ -55,15 +43,17 @@ def fitted_to_robots(experiment: Experiment, sockets: Sequence[str], task: Check
     if named == Hardware().model != found:
         tables = merged(experiment.tables(), {"robot": {"model": found}})
         experiment = convert(tables, Experiment, f"{sockets[0]}: the experiment on this {found}")
+    prepare(task, experiment.described_robot(), experiment.trial, arena=experiment.arena)
     encoding = experiment.encoding(task)
     sample = Source("the experiment's genome", experiment.genome_file(np.zeros(encoding.space.size), task=task))
     for socket, status in statuses.items():
         try:
             if status.connected:
                 registry.build(sample, status.robot, 0)
-            registry.build(Source(experiment.trial.reset), status.robot, 0)
-            if misfit := _misfit(status.robot, experiment.trial, experiment.described_robot().model):
-                raise KheperaError(misfit)
+            if reset := experiment.trial.reset_source:
+                registry.build(reset, status.robot, 0)
+            if cause := misfit(status.robot, experiment.trial, experiment.described_robot().model):
+                raise KheperaError(cause)
         except KheperaError as error:
             raise KheperaError(f"{socket}: {error}") from error
     return experiment
@@ -87,10 +77,20 @@ def _run_to_end(work: Coroutine[None, None, None]) -> None:
                 loop.call_soon_threadsafe(task.cancel)
 
 
+async def _in_a_thread(work: Callable[[threading.Event], None]) -> None:
+    """If this is cancelled it sets the event, and waits for `work` to heed that."""
+    with ThreadPoolExecutor(1) as thread:
+        try:
+            await asyncio.wrap_future(thread.submit(work, cancelled := threading.Event()))
+        finally:
+            cancelled.set()
+
+
 class _Robot:
     def __init__(self, socket: str, began: float) -> None:
         self.socket, self.client = socket, AsyncClient(socket, began)
         self.operator_mark: str | None = None
+        self.stepped: SteppedRobot | None = None
         self.lost_at: float | None = None
         self.trouble, self.failures = "", 0
 
@@ -104,12 +104,14 @@ class RobotScorer:
         task: CheckedTask,
         say: Callable[[str], None] = lambda text: None,
     ) -> None:
-        if not isinstance(task.task, OfACycle):
-            raise KheperaError(f"the task {task.name} can only be simulated.")
-        fitness = task.task.function if task.task.reads_proximity else None
-        self._trial, self._seed, self._fitness, self._say = experiment.trial, seed, fitness, say
-        if fitness and self._trial.cycles(self._trial.seconds) > MAX_TRACED_CYCLES:
-            raise KheperaError(f"on a robot, an epoch with your own fitness is limited to {MAX_TRACED_CYCLES} cycles.")
+        self._trial, self._seed, self._say = experiment.trial, seed, say
+        self._in_daemon = isinstance(task.task, OfACycle) and not task.task.reads_proximity
+        """The daemon scores the paper's two functions itself. Any other task stays in this process."""
+        self._prepare = functools.partial(
+            prepare, task, experiment.described_robot(), self._trial, arena=experiment.arena
+        )
+        if not self._in_daemon:
+            self._prepare()
         self._experiment, self._task, self._model = experiment, task, fleet.model
         self._robots = [_Robot(socket, fleet.began) for socket in fleet.sockets]
 
@@ -185,55 +187,52 @@ class RobotScorer:
 
     async def _score_one(self, robot: _Robot, round_: Round, row: int, genome: Genomes, seed: int) -> Result:
         status = await robot.client.status()  # each time, since a daemon may come back with another config
-        if misfit := _misfit(status.robot, self._trial, self._model):
-            raise Refused("invalid", misfit)
+        if cause := misfit(status.robot, self._trial, self._model):
+            raise Refused("invalid", cause)
         if robot.operator_mark is None:
             robot.operator_mark = status.operator_mark
         source = Source(
             f"generation {round_.generation}, {round_.purpose} {row}",
             self._experiment.genome_file(genome[0], task=self._task),
         )
-        at_once = 1 if self._fitness else round_.epochs  # the daemon's trace has a limited length
-        evaluations = [
-            await robot.client.evaluate(
-                source,
-                at_once,
-                round_.seconds,
-                self._trial.fitness,
-                seed + first,
-                self._trial.top_speed_mm_s,
-                trace=self._fitness is not None,
-                operator_mark=robot.operator_mark,
-                give_up_below=None if self._fitness else round_.give_up_below,  # it knows only its own functions
-                reset=self._trial.reset,
-            )
-            for first in range(0, round_.epochs, at_once)
-        ]
+        result = Result(
+            round_.generation, round_.purpose, row, as_text(genome)[0], 0, 0, round_.heat, robot=robot.socket
+        )
+        if self._in_daemon:
+            await self._evaluate(robot, round_, source, seed, result)
+        else:
+            described = replace(status.robot, task_inputs=tuple(self._task.task.keeps))
+            if robot.stepped is None or robot.stepped.robot != described:
+                arena = self._experiment.arena
+                robot.stepped = SteppedRobot(self._task, self._trial, arena, described, robot.operator_mark)
+            await _in_a_thread(functools.partial(self._step_through, robot, round_, source, seed, result))
         robot.failures = 0
-        return Result(
-            round_.generation,
-            round_.purpose,
-            individual=row,
-            genome=as_text(genome)[0],
-            fitness=round(statistics.fmean(map(self._fitness_of, evaluations)), 6),
-            robot_s=round(sum(evaluation.robot_s for evaluation in evaluations), 3),
-            heat=round_.heat,
-            robot=robot.socket,
-            left_out=sum(epoch.missing + epoch.implausible for each in evaluations for epoch in each.epochs),
-            speeds_from=evaluations[-1].speeds_from,
-            battery=evaluations[-1].battery,
-        )
+        result.fitness, result.robot_s = round(result.fitness, 6), round(result.robot_s, 3)
+        return result
 
-    def _fitness_of(self, evaluation: Evaluation) -> float:
-        if self._fitness is None:
-            return evaluation.fitness
-        top = self._trial.top_speed_mm_s
-        fitness = statistics.fmean(
-            self._fitness(normalised(speeds[0], top), normalised(speeds[1], top), cycle.proximity)
-            for epoch in evaluation.epochs
-            for cycle in epoch.trace
-            if (speeds := cycle.speeds_mm_s) and cycle.proximity is not None
+    async def _evaluate(self, robot: _Robot, round_: Round, source: Source, seed: int, result: Result) -> None:
+        evaluation = await robot.client.evaluate(
+            *(source, round_.epochs, round_.seconds, self._trial.fitness, seed, self._trial.top_speed_mm_s),
+            operator_mark=robot.operator_mark,
+            give_up_below=round_.give_up_below,
+            reset=self._trial.reset,
         )
-        if not math.isfinite(fitness):
-            raise KheperaError("the fitness function returned something that is not a finite number.")
-        return fitness
+        result.fitness, result.robot_s = evaluation.fitness, evaluation.robot_s
+        result.left_out = sum(epoch.missing + epoch.implausible for epoch in evaluation.epochs)
+        result.speeds_from, result.battery = evaluation.speeds_from, evaluation.battery
+
+    def _step_through(
+        self, robot: _Robot, round_: Round, source: Source, seed: int, result: Result, cancelled: threading.Event
+    ) -> None:
+        stepped = robot.stepped
+        assert stepped
+        wished, steps = self._prepare((), ["descriptor"]) if round_.describe else (), stepped.steps
+        with Client(robot.socket, robot.client.began) as stepped.client:
+            makes = (functools.partial(registry.build, source, stepped.robot, seed + k) for k in range(round_.epochs))
+            epochs = [scored_episode(stepped, make, round_.seconds, wished, cancelled) for make in makes]
+            result.battery = stepped.client.status().battery
+        result.fitness = statistics.fmean(epoch.fitness for epoch in epochs)
+        result.robot_s = (stepped.steps - steps) * self._trial.period_s
+        result.left_out, result.speeds_from = sum(epoch.left_out for epoch in epochs), stepped.seen.speeds_from
+        if wished:
+            result.descriptor = np.mean([epoch.descriptor or () for epoch in epochs], axis=0).round(6).tolist()

@@ -1,7 +1,7 @@
 """Runs any controller in the simulator, on scenes, stripes and starts that training never draws."""
 
 import functools
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from kheperad.api import Arena, Controller, Episode, KheperaError, Source, registry
 from kheperad.api.blocks import Batch, BatchController, columns
-from kheperad.evolve.experiment import Experiment, load_experiment
+from kheperad.evolve.experiment import conditions_for
 from kheperad.sim.kernels.steps import batch_of_controller
 from kheperad.sim.outcomes import Outcomes, rehearse, simulate
 from kheperad.sim.simulator import Simulator, unplaced
@@ -23,13 +23,6 @@ from kheperad.tasks.loading import OwnTask
 CYCLES_AT_ONCE = 2**17
 TRIALS_AT_ONCE = 256
 GREY = 0.5
-
-
-def conditions_for(
-    source: Source, file: str | Path | None = None, changes: Mapping[str, Any] | None = None
-) -> Experiment:
-    """Those of the source's preset if it has one, else those that the controller was made for."""
-    return load_experiment(source.preset, file, changes, registry.experiment(source))
 
 
 def unseen_trials(

@@ -8,8 +8,9 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from kheperad.api import Source
-from kheperad.evolve.scoring.intervals import mean_interval
-from kheperad.evolve.scoring.rollouts import conditions_for, unseen_trials
+from kheperad.evolve.experiment import conditions_for
+from kheperad.evolve.scoring.intervals import mean_interval, score_rows
+from kheperad.evolve.scoring.rollouts import unseen_trials
 from kheperad.sim.outcomes import Outcomes
 from kheperad.tasks.conditions import Conditions
 from kheperad.tasks.episode import Fitness
@@ -34,10 +35,8 @@ class Assessment(Struct, frozen=True):
     """The share of trials that the task counts as solved. None if it does not say."""
 
     def rows(self) -> list[tuple[str, str]]:
-        interval = " (95% interval {:.3f} to {:.3f})".format(*self.fitness_interval) if self.fitness_interval else ""
         return [
-            (f"{self.function} fitness", f"{self.fitness:.3f}{interval}"),
-            *([] if self.success is None else [("success", f"{self.success:.1%}")]),
+            *score_rows(self.function, self.fitness, self.fitness_interval, self.success),
             ("collisions a minute", f"{self.collisions_per_minute:.2f}"),
             ("time stuck", f"{self.time_stuck:.1%}"),
             ("area covered", f"{self.area_covered:.1%}"),

@@ -25,7 +25,7 @@ from kheperad.host.files import write_whole
 from kheperad.host.processes import keep_freed_memory
 from kheperad.tasks.loading import admit
 
-FORMAT = 1
+FORMAT = 2
 MOST_RUNS = 100_000
 
 
@@ -94,11 +94,12 @@ def _stored(folder: Path) -> dict[str, Outcome]:
     found = {}
     for file in sorted(folder.glob("*.json")):
         try:
-            outcome = msgspec.json.decode(file.read_bytes(), type=Outcome)
+            stored = msgspec.json.decode(data := file.read_bytes(), type=dict[str, Any]).get("format", FORMAT)
+            if stored not in range(1, FORMAT + 1):
+                raise KheperaError(f"{file}: has format {stored}; this release reads up to {FORMAT}.")
+            outcome = msgspec.json.decode(data, type=Outcome)
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
             raise KheperaError(f"{file}: damaged: {error}. Delete it, and that run is done again.") from error
-        if outcome.format != FORMAT:
-            raise KheperaError(f"{file}: has format {outcome.format}; this release reads {FORMAT}.")
         found[outcome.cell.name] = msgspec.structs.replace(outcome, generations_csv="", champion=b"", stem=file.stem)
     return found
 

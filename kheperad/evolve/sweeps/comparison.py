@@ -36,6 +36,7 @@ def _row(outcome: Outcome) -> dict[str, Any]:
     row |= {
         f"unseen_{name}": round(getattr(unseen, name), 6) for name in ("fitness", "collisions_per_minute", "time_stuck")
     }
+    row |= {} if unseen.success is None else {"unseen_success": round(unseen.success, 6)}
     row["champion"] = f"runs/{outcome.stem}.bin"
     return {
         key: value if isinstance(value, int | float) else spreadsheet_text(str(value)) for key, value in row.items()
@@ -45,7 +46,7 @@ def _row(outcome: Outcome) -> dict[str, Any]:
 def compare(outcomes: Sequence[Outcome], out: Path) -> list[Group]:
     """Writes sweep.csv and comparison.svg."""
     rows, text = list(map(_row, outcomes)), io.StringIO()
-    table = csv.DictWriter(text, list(rows[0]), lineterminator="\n")
+    table = csv.DictWriter(text, list(max(rows, key=len)), lineterminator="\n")
     table.writeheader()
     table.writerows(rows)
     write_whole(out / "sweep.csv", text.getvalue().encode())
