@@ -13,7 +13,7 @@ from kheperad.api.registry import read_source
 from kheperad.evolve import assess
 from kheperad.evolve.reports import figures
 from kheperad.evolve.scoring.intervals import mean_interval
-from kheperad.evolve.scoring.unseen import conditions_for, unseen_trials
+from kheperad.evolve.scoring.rollouts import conditions_for, unseen_trials
 from kheperad.evolve.sweeps.cells import cells_of, sweep
 from tests.rig import ROOT, Rig
 
@@ -75,8 +75,10 @@ def robust():
             return read_source(out / "best.bin"), time.perf_counter() - began
 
         def draw(title, source, blind=False):
-            trials = next(unseen_trials(source, conditions_for(source), 4, blind=blind))
-            panels.append([(f"{title}: {f:.2f}", path) for f, path in zip(trials.fitness, trials.paths, strict=True)])
+            conditions = conditions_for(source)
+            trials = next(unseen_trials(source, conditions, conditions.checked_task(), 4, blind=blind))
+            pairs = zip(trials.fitness, trials.episodes.each(), strict=True)
+            panels.extend((f"{title}: {fitness:.2f}", episode) for fitness, episode in pairs)
 
         for preset, target in (("laplace-robust", 0.85), ("raw-robust", 0.80)):
             sources, times = zip(*(champion(preset, seed) for seed in range(1, 6)), strict=True)
@@ -102,8 +104,7 @@ def robust():
         yield Figure("the best blind controller of 5 seeds", (result := assess(best, blind=True)).fitness)
         yield Figure("  collisions a minute", result.collisions_per_minute)
         draw("blind", best, blind=True)
-    drawn = figures.paths([panel for row in panels for panel in row], conditions_for(best).arena, 27.5)
-    (ROOT / "docs/paths.svg").write_text(figures.svg(drawn))
+    (ROOT / "docs/paths.svg").write_text(figures.svg(figures.paths(panels)))
 
 
 BENCHMARKS = (options, saver, robust)

@@ -12,7 +12,11 @@ import llvmlite.binding
 import numba
 
 from benchmarks.report import PEAK, Figure
-from kheperad.sim import trials
+from kheperad.api.registry import read_source
+from kheperad.evolve import assess
+from kheperad.sensors import camera, proximity
+from kheperad.sim import cycles
+from kheperad.sim.kernels.compiling import kernel as compiled
 from kheperad_snn import kernel as snn
 from tests.rig import ROOT, Rig
 
@@ -21,11 +25,11 @@ GENERATIONS = 3000
 CORE = ("taskset", "-c", max(os.sched_getaffinity(0)))
 
 
-def evolve(rig, preset, *flags):
+def evolve(rig, preset, *flags, command="khepera-evolve"):
     """Seconds from start to exit, scored cycles, and peak memory in MB. Resets and retests are not counted."""
     shutil.rmtree(rig.folder / "run", ignore_errors=True)
     began = time.perf_counter()
-    words = *CORE, "khepera-evolve", "run", "--preset", preset, "--out", "run", "--seed", 5, "--jobs", 1, *flags
+    words = *CORE, command, "run", "--preset", preset, "--out", "run", "--seed", 5, "--jobs", 1, *flags
     memory = float(rig.run(*PEAK, *words).stderr.splitlines()[-1])
     took = time.perf_counter() - began
     settings = json.loads((rig.folder / "run/run.json").read_text())
@@ -45,8 +49,8 @@ def beside_enki(rig, label, targets, *compiler_flags):
         rates = defaultdict(list)
         for _ in range(ROUNDS):
             rates["enki"].append(float(rig.run(*CORE, "./enki", mode).stdout) / 1e6)
-            took, cycles, _ = evolve(rig, preset, "--generations", GENERATIONS)
-            rates["ours"].append(cycles / took / 1e6)
+            took, scored, _ = evolve(rig, preset, "--generations", GENERATIONS)
+            rates["ours"].append(scored / took / 1e6)
         enki, ours = statistics.median(rates["enki"]), statistics.median(rates["ours"])
         yield Figure(f"{mode}{label}: Enki", enki, "M/s")
         yield Figure(f"  {preset}, start to exit", ours, "M/s")
@@ -68,8 +72,11 @@ def without_avx512():
 
 def vectorised():
     """Counts the floating-point arithmetic in each kernel's machine code, on x86. What is scalar sets up constants."""
-    for name, kernel in {"body, sensors and camera": trials.run, "spiking network": snn.step}.items():
-        (signature,) = kernel.nopython_signatures
+    assess(read_source(ROOT / "examples/vision.bin"), trials=1)
+    sensors = {"infrared": proximity.sense, "camera": camera.sense_pixels}
+    kernels = {name: compiled(cycles.SENSE)(function) for name, function in sensors.items()}
+    for name, kernel in (kernels | {"body": cycles.run, "spiking network": snn.step}).items():
+        signature = kernel.nopython_signatures[0]
         fresh = numba.jit(signature, **kernel.targetoptions)(kernel.py_func)  # cached code cannot be inspected
         found = re.findall(
             r"^\s*v(?:add|sub|mul|div|sqrt|min|max)([ps])[sd]\s.*%([xyz])mm", fresh.inspect_asm(signature.args), re.M

@@ -1,5 +1,7 @@
 import contextlib
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -7,6 +9,8 @@ from hypothesis import strategies as st
 from kheperad.api import OPTICS, KheperaError, Source, registry
 from kheperad.api.genome_file import GenomeFile
 from kheperad.api.settings import convert
+from kheperad.cli.genomes import shown
+from kheperad.evolve import load_experiment
 from kheperad.robots.kteam.models import KHEPERA
 from kheperad_snn.network import Network
 
@@ -73,6 +77,24 @@ def test_any_bytes_give_a_whole_genome_or_a_message(data):
 
 def test_show_names_each_connection(rig):
     (rig.folder / "g").write_text("10000000010000 00000000000000 11100000010100 10000000000000")
-    shown = rig.run("kheperactl", "genome", "show", "g").stdout
-    assert "n2 (right forward)" in shown
-    assert "excited by   ir0 ir1 bias\n  inhibited by n1" in shown
+    text = rig.run("kheperactl", "genome", "show", "g").stdout
+    assert "n2 (right forward)" in text
+    assert "excited by   ir0 ir1 bias\n  inhibited by n1" in text
+
+
+def test_show_gives_every_plugins_weights_as_arrays():
+    spiking = shown(Source("g", b"10000000010000 00000000000000 11100000010100 10000000000000"))["weights"]
+    incoming = dict(zip(spiking["sources"], spiking["weights"][2], strict=True))
+    assert {name: weight for name, weight in incoming.items() if weight} == {"ir0": 1, "ir1": 1, "bias": 1, "n1": -1}
+    experiment = load_experiment(changes={"controller": {"plugin": "mlp", "hidden": 0, "inputs": ["speeds"]}})
+    mlp = shown(Source("g", experiment.genome_file(np.arange(6))))
+    assert mlp["weights"] == {"inputs": ["speed0", "speed1"], "weights_1": [[1, 2], [4, 5]], "biases_1": [0, 3]}
+    assert "weights_1:\n  1.000   2.000\n  4.000   5.000" in mlp["description"]
+    kv = shown(Source("n", b"s\n2\nL 0 1\nL 1 1\nN 0,0 N 0\nN 1,0 M L\nW 0,0 1,0 2.5\n*"))["weights"]
+    assert (kv["links"], kv["weights"]) == ([[0, 1]], [2.5])
+
+
+@pytest.mark.parametrize("data", [BITS.encode(), b'{"seed": 1, "x": {"network": 1}}'])
+def test_a_plugin_that_recognises_a_file_comes_before_those_that_might_own_it(monkeypatch, data):
+    monkeypatch.setitem(registry.plugins(), "other", SimpleNamespace(recognises=data.__eq__))
+    assert registry.owner(Source("g", data)) == "other"

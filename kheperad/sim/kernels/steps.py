@@ -99,15 +99,17 @@ def _one_by_one(step: Any) -> Callable[..., None]:
     )
 
     def in_turn(constants: Array, state: Array, inputs: Array, wheels: Array) -> None:
-        genes = int(constants[0])
+        genes, raised = int(constants[0]), False
         for lane in range(LANES):
             genome, own, given = state[:genes, lane].copy(), state[genes:, lane].copy(), inputs[:, lane].copy()
             try:
                 wheels[0, lane], wheels[1, lane] = step(genome, own, given, constants[1:].copy())
             except Exception:
-                raise KheperaError(failed)  # noqa: B904 (numba cannot chain errors)
+                raised = True  # numba cannot raise in here
             for row in range(len(own)):
                 state[genes + row, lane] = own[row]
+        if raised:
+            raise KheperaError(failed)
 
     return in_turn
 
