@@ -1,12 +1,14 @@
 """Keep moving, and return to a charger before the battery is empty. After Floreano and Mondada, 1996."""
 
 from collections.abc import Mapping
+from typing import Annotated
 
 import numpy as np
+from msgspec import Meta, Struct
 from numpy.typing import ArrayLike
 
-from kheperad.api import Episode, KheperaError, Task
-from kheperad.tasks.classic.measures import clearness, over_black, wheel_speeds
+from kheperad.api import Episode, Task, convert
+from kheperad.tasks.classic.measures import clearness, drive, over_black
 
 AWAY = 0.7
 """The share of the cycles that a successful robot spends off the charger."""
@@ -27,17 +29,21 @@ PRESET = {
 }
 
 
+class Options(Struct, frozen=True, forbid_unknown_fields=True):
+    battery_s: Annotated[float, Meta(ge=1, le=3600)] = 20.0
+    absolute_speeds: bool = False
+    """As the authors had it."""
+
+
 class Homing(Task):
     presets = {"homing": PRESET}  # noqa: RUF012
     keeps = {"battery": 1.0}  # noqa: RUF012
 
-    def __init__(self, battery_s: float = 20.0) -> None:
-        if not (isinstance(battery_s, int | float) and battery_s > 0):
-            raise KheperaError(f"task.options.battery_s must be a number of seconds above 0, not {battery_s!r}.")
-        self._battery_s = battery_s
+    def __init__(self, **options: object) -> None:
+        self._options = convert(options, Options, "task.options")
 
     def update(self, now: Episode) -> Mapping[str, ArrayLike]:
-        drain = now.period_s / self._battery_s
+        drain = now.period_s / self._options.battery_s
         left = now.battery - drain
         # Less than half a cycle's charge is only rounding.
         return {"battery": np.where(over_black(now), 1, left * (left > drain / 2))}
@@ -46,8 +52,7 @@ class Homing(Task):
         return episodes.battery <= 0
 
     def reward(self, episodes: Episode) -> ArrayLike:
-        left, right = wheel_speeds(episodes)
-        return np.asarray((abs(left) + abs(right)) / 2 * clearness(episodes) * ~over_black(episodes))
+        return np.asarray(drive(episodes, self._options.absolute_speeds) * clearness(episodes) * ~over_black(episodes))
 
     def success(self, episodes: Episode) -> ArrayLike:
         return np.asarray((episodes.last(episodes.battery) > 0) & ((~over_black(episodes)).mean(axis=1) >= AWAY))

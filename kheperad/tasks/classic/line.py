@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from kheperad.api import Arena, Episode, Line, Start, Task
 from kheperad.api.task import Numbers
-from kheperad.tasks.classic.measures import laps, over_black, wheel_speeds
+from kheperad.tasks.classic.measures import drive, laps, over_black
 
 POINTS = 32
 RADIUS = 0.31
@@ -62,8 +62,7 @@ class LineFollowing(Task):
         return replace(arena, lines=lines, start=start)
 
     def reward(self, episodes: Episode) -> ArrayLike:
-        left, right = wheel_speeds(episodes)
-        return np.asarray((left + right) / 2 * over_black(episodes))
+        return np.asarray(drive(episodes) * over_black(episodes))
 
     def success(self, episodes: Episode) -> ArrayLike:
         middle = episodes.of_scene(lambda arena: np.mean(arena.lines[0].points_mm, axis=0))

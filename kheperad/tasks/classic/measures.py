@@ -17,6 +17,12 @@ def wheel_speeds(episodes: Episode) -> tuple[Numbers, Numbers]:
     return speeds[..., 0], speeds[..., 1]
 
 
+def drive(episodes: Episode, absolute: bool = False) -> Numbers:
+    """The mean of the wheels' speeds. If they are taken as `absolute`, shaking on the spot does as well as driving."""
+    left, right = wheel_speeds(episodes)
+    return np.asarray((abs(left) + abs(right) if absolute else left + right) / 2)
+
+
 def clearness(episodes: Episode) -> Numbers:
     """One less the highest infrared reading."""
     return np.asarray(1 - episodes.proximity.max(axis=-1))

@@ -1,10 +1,11 @@
 """Drive fast and straight round a loop of corridor, away from its walls. After Floreano and Mondada, 1994."""
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import ArrayLike
 
-from kheperad.api import Episode, Task
-from kheperad.tasks.classic.measures import clearness, laps, wheel_speeds
+from kheperad.api import Episode, Task, convert
+from kheperad.tasks.classic.measures import clearness, drive, laps, wheel_speeds
 
 PRESET = {
     "task": {"name": "navigation"},
@@ -21,12 +22,21 @@ PRESET = {
 }
 
 
+class Options(Struct, frozen=True, forbid_unknown_fields=True):
+    absolute_speeds: bool = False
+    """As the authors had it."""
+
+
 class Navigation(Task):
     presets = {"navigation": PRESET}  # noqa: RUF012
 
+    def __init__(self, **options: object) -> None:
+        self._options = convert(options, Options, "task.options")
+
     def reward(self, episodes: Episode) -> ArrayLike:
         left, right = wheel_speeds(episodes)
-        return np.asarray((abs(left) + abs(right)) / 2 * (1 - np.sqrt(abs(left - right) / 2)) * clearness(episodes))
+        straightness = 1 - np.sqrt(abs(left - right) / 2)
+        return np.asarray(drive(episodes, self._options.absolute_speeds) * straightness * clearness(episodes))
 
     def success(self, episodes: Episode) -> ArrayLike:
         middle = episodes.of_scene(lambda arena: (arena.width_mm / 2, arena.height_mm / 2))
