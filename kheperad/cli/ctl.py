@@ -121,8 +121,7 @@ def watch(args: argparse.Namespace) -> None:
             show(client.status(), frames)
             return
         for frame in frames:
-            frame.keyframe = None
-            print(msgspec.json.encode(frame).decode(), flush=True)
+            print(msgspec.json.encode(msgspec.structs.replace(frame, keyframe=None)).decode(), flush=True)
 
 
 def view(args: argparse.Namespace) -> None:

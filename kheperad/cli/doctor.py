@@ -16,9 +16,9 @@ from kheperad.api.errors import KheperaError
 from kheperad.api.robot import PERIOD_S
 from kheperad.host import eventloop, paths
 from kheperad.host.processes import CPU_LATENCY, take_realtime
-from kheperad.link.handshake import link_to
 from kheperad.link.holders import claim
 from kheperad.link.ports import Port, tcp_address
+from kheperad.link.scheduler import Scheduler
 
 SLOW_TURNAROUND_S = 0.005
 GUARDIAN_PRIORITY = 51
@@ -71,7 +71,7 @@ def _search(port: str, driver: Driver, diagnosis: Diagnosis) -> None:
 
 async def _examine(port: str, sought: Driver, diagnosis: Diagnosis) -> bool:
     """Whether a robot answers at this driver's rate."""
-    link = link_to(sought)
+    link = Scheduler(sought)
     await Port(port, sought.baud, sought.stop_bits).open(link)
     try:
         if (driver := await sought.identify(link)) is None:

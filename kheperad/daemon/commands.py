@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import structlog
+from msgspec.structs import replace
 
 from kheperad import __version__
 from kheperad.api.driver import LinkLost
@@ -27,7 +28,8 @@ from kheperad.daemon.safety.sleep import Sleep
 from kheperad.daemon.states import States
 from kheperad.daemon.store import Store
 from kheperad.daemon.tick.controllers import fault_of
-from kheperad.daemon.tick.loop import LAPSED, Loop
+from kheperad.daemon.tick.loop import Loop
+from kheperad.daemon.tick.motors import LAPSED
 from kheperad.daemon.tick.ticker import KeepAwake, Ticker
 from kheperad.daemon.transitions import Action
 from kheperad.daemon.workers.worker import SpawnWorker, Worker
@@ -207,11 +209,13 @@ class Daemon:
             return self._evaluations.name or STEPPING_CLIENT
         return self.running.name
 
-    def _publish(self, frame: Frame) -> None:
-        frame.state, frame.reason = self.states.state, self.states.reason
-        frame.controller = frame.controller or self._controller_name()
+    def _publish(self, frame: Frame) -> Frame:
+        """Returns it as the observers got it, with the state that the loop does not know."""
+        controller = frame.controller or self._controller_name()
+        frame = replace(frame, state=self.states.state, reason=self.states.reason, controller=controller)
         for observer in self.observers:
             observer(frame)
+        return frame
 
     def _state_changed(self) -> None:
         """With no robot there are no ticks, but watchers still need to hear."""

@@ -38,6 +38,7 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True):
     def __post_init__(self) -> None:
         try:
             (driver := self.driver()).check_wire()
+            driver.described(self.period_s)
         except KheperaError as error:
             raise ValueError(str(error)) from error  # so that msgspec adds where it is
         slowest_mm_s = driver.robot.speed_unit_mm_s

@@ -1,6 +1,7 @@
 """Opens the port, greets the robot, and gets a stop through to it."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Callable
 
 from kheperad.api.driver import Driver, LinkLost
@@ -8,11 +9,13 @@ from kheperad.api.errors import KheperaError, blaming
 from kheperad.daemon.config import Config
 from kheperad.daemon.safety.guardian import Duty
 from kheperad.daemon.safety.lease import Lease
-from kheperad.link.handshake import is_in_lockstep, link_to, stop_and_drain
+from kheperad.link.handshake import is_in_lockstep, stop_and_drain
 from kheperad.link.ports import Port
+from kheperad.link.scheduler import Scheduler
 from kheperad.robots.readings import Readings
 
 STOP_TRIES = 3
+MISSES = 3
 FAILURES_PER_OPEN = 4
 """A TCP peer can vanish without a word, so a silent port is reopened now and then."""
 NOT_IN_LOCKSTEP = (
@@ -31,10 +34,11 @@ class Connection:
         self.stop_wanted = False
         """A person has asked for a stop that could not be sent, so not even a holder of the port may prevent it."""
         self._failures = 0
+        self._misses: Counter[str] = Counter()
         self._descriptor: int | None = None
         self.driver = config.driver()
         self.readings = Readings(self.driver.robot)
-        self.link = link_to(self.driver, self._count)
+        self.link = Scheduler(self.driver, self._count)
         self._count_error, self._probing = count_error, False
 
     def _count(self, kind: str) -> None:
@@ -42,7 +46,8 @@ class Connection:
             self._count_error(kind)
 
     async def establish(self) -> None:
-        if self._failures % FAILURES_PER_OPEN == FAILURES_PER_OPEN - 1 and not self._must_keep_port:
+        is_stale = self._failures % FAILURES_PER_OPEN == FAILURES_PER_OPEN - 1 and not self._must_keep_port
+        if is_stale or (self.driver.loses_step and self._descriptor is not None):
             self.close()
             await asyncio.sleep(0.05)  # for the guardian to let go
         self._failures += 1
@@ -96,6 +101,7 @@ class Connection:
         finally:
             self._probing = False
         self.readings = Readings(self.driver.robot, self.readings.calibration)
+        self._misses.clear()
 
     def _adopt(self, found: Driver) -> None:
         before, self.driver = self.driver, found
@@ -105,12 +111,20 @@ class Connection:
 
     @property
     def trouble(self) -> str | None:
+        if self.link.out_of_step:
+            return f"bytes were lost or added on the line: {self.link.out_of_step}"
         if self.link.transport is None:
             return "the port closed."
         return "the robot rebooted." if self.link.rebooted else None
 
     def lost(self, cause: str) -> LinkLost:
         return LinkLost(f"{self.port.name}: {self.trouble or cause}")
+
+    def expect(self, what: str, came: bool) -> None:
+        """Once a tick for each thing that should have come. Raises when the link counts as lost."""
+        self._misses[what] = 0 if came else self._misses[what] + 1
+        if self._misses[what] >= MISSES or self.trouble:
+            raise self.lost(f"no good reply from {what} in {MISSES} ticks in a row.")
 
     async def stop(self) -> None:
         """Returns once the robot has confirmed."""

@@ -1,17 +1,11 @@
 """The first words with any robot: a stop."""
 
 import asyncio
-from collections.abc import Callable
 
 from kheperad.api.driver import Driver, Link, LinkLost
-from kheperad.link.scheduler import Scheduler
 
 QUIET_S = 0.05
 LONGEST_DRAIN_S = 1.0
-
-
-def link_to(driver: Driver, count_error: Callable[[str], None] = lambda kind: None) -> Link:
-    return driver.link(count_error) or Scheduler(driver, count_error)
 
 
 async def stop_and_drain(link: Link, driver: Driver) -> bool:
@@ -26,7 +20,7 @@ async def stop_and_drain(link: Link, driver: Driver) -> bool:
             raise LinkLost("it sends bytes without end. Check that it is a robot, and the baud rate.")
         await asyncio.sleep(wait_s + 0.001)
     link.rebooted = False
-    return await link.insist(driver.first_stop) is not None
+    return await driver.halt(link)
 
 
 async def is_in_lockstep(link: Link, driver: Driver) -> bool:

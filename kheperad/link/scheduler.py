@@ -13,7 +13,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import cast
 
-from kheperad.api.driver import Command, Driver, Priority, Values
+from kheperad.api.driver import Command, Driver, OutOfStep, Priority, Values
 
 MOST_OWED = 64
 TRIES = 3
@@ -31,9 +31,9 @@ class _Request:
 
 
 class Scheduler(asyncio.Protocol):
-    """The standard `Link`."""
+    """The `Link` to a robot."""
 
-    def __init__(self, driver: Driver, count_error: Callable[[str], None]) -> None:
+    def __init__(self, driver: Driver, count_error: Callable[[str], None] = lambda kind: None) -> None:
         self._loop = asyncio.get_running_loop()
         self._count_error = count_error
         self.adopt(driver)
@@ -49,6 +49,7 @@ class Scheduler(asyncio.Protocol):
         self._overlapped: Command | None = None
         self.unconfirmed = 0
         self.rebooted = False
+        self.out_of_step = ""
         self.refusals = 0
         self.last_byte = float("-inf")
         self.bytes_sent = 0
@@ -192,7 +193,7 @@ class Scheduler(asyncio.Protocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)
-        self._framing = self._driver.framing()
+        self._framing, self.out_of_step = self._driver.framing(), ""
 
     def adopt(self, driver: Driver) -> None:
         self._driver, self._framing = driver, driver.framing()
@@ -202,8 +203,12 @@ class Scheduler(asyncio.Protocol):
     def data_received(self, data: bytes) -> None:
         self.bytes_received += len(data)
         self.last_byte = self._loop.time()
-        for line in self._framing.feed(data):
-            self._received(line)
+        try:
+            for line in () if self.out_of_step else self._framing.feed(data):
+                self._received(line)
+        except OutOfStep as error:
+            self.out_of_step = str(error)
+            self._fail("malformed")
         self._send_next()
 
     def connection_lost(self, exc: Exception | None) -> None:

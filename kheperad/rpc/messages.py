@@ -215,7 +215,7 @@ class Observation(Struct, frozen=True):
     speeds_from: SpeedsFrom = "encoders"
 
 
-class Keyframe(Struct, omit_defaults=True):
+class Keyframe(Struct, frozen=True, omit_defaults=True):
     """What it takes to run the controller again from this step on."""
 
     source: Source | None
@@ -227,7 +227,7 @@ class Keyframe(Struct, omit_defaults=True):
     snapshot: bytes | None = None
 
 
-class Frame(Struct, omit_defaults=True):
+class Frame(Struct, frozen=True, omit_defaults=True):
     """One tick."""
 
     tick: int

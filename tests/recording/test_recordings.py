@@ -34,8 +34,7 @@ def paced(tmp_path, recorded):
     """The same frames at the times of a real robot, so in a chunk for each second."""
     with recording_to(tmp_path / "paced.mcap") as recorder:
         for frame in Recording(recorded).frames():
-            frame.time = 1.8e9 + frame.tick / 10
-            recorder.add(msgspec.json.encode(frame))
+            recorder.add(msgspec.json.encode(msgspec.structs.replace(frame, time=1.8e9 + frame.tick / 10)))
     return tmp_path / "paced.mcap"
 
 

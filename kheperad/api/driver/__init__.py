@@ -3,7 +3,7 @@
 from kheperad.api.driver.base import Driver, Setup, driver_for
 from kheperad.api.driver.command import Command, Stop, Values
 from kheperad.api.driver.firmware import Body, Firmware
-from kheperad.api.driver.framing import Framing, LineSplitter
+from kheperad.api.driver.framing import Framing, LineSplitter, OutOfStep
 from kheperad.api.driver.link import ERROR_KINDS, Link, LinkLost, Priority
 from kheperad.api.driver.parts import ARM_DOWN, ARM_UP, Battery, GripperCommands, Turret
 from kheperad.api.driver.plan import CAMERA_SENSORS, Plan, Read
@@ -23,6 +23,7 @@ __all__ = [
     "LineSplitter",
     "Link",
     "LinkLost",
+    "OutOfStep",
     "Plan",
     "Priority",
     "Read",

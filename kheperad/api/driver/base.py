@@ -1,8 +1,9 @@
 """A kind of robot: what it is, and which bytes read its sensors, drive it and stop it."""
 
 import copy
+import math
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, Self
 
 from msgspec import Struct
@@ -54,6 +55,12 @@ class Driver:
     """Allowed beyond wire time: an FTDI adapter may hold a reply for 16 ms, and the robot for 10."""
     pipelines = False
     """Whether a request may be sent while a reply is due."""
+    awaits_motors = True
+    """If False, and it `pipelines`, a tick ends once its motor command has left. The next one checks the reply."""
+    loses_step = False
+    """True if its messages have no end mark, so that the port must be opened anew after any trouble."""
+    longest_period_s = math.inf
+    """For a robot that stops itself unless it hears a motor command so often."""
     measures_speeds = True
     """False if `speeds` only repeats the last command."""
     usual_camera = "none"
@@ -80,6 +87,11 @@ class Driver:
         return other
 
     def described(self, period_s: float, cap_mm_s: float | None = None) -> Robot:
+        if period_s > self.longest_period_s:
+            raise KheperaError(
+                f"a {self.title} stops itself between ticks that are {period_s:g} s apart. "
+                f"Choose a period of {self.longest_period_s:g} s or less."
+            )
         fastest = self.robot.max_speed_mm_s
         return replace(self.robot, period_s=period_s, max_speed_mm_s=min(fastest, cap_mm_s or fastest))
 
@@ -125,10 +137,9 @@ class Driver:
         """Also the first thing sent, before `greet`."""
         return self.drive(0, 0)
 
-    @property
-    def first_stop(self) -> Command:
-        """The stop whose reply shows that a robot is there, once the line is quiet."""
-        return self.stop
+    async def halt(self, link: Link) -> bool:
+        """Whether a robot that is not yet greeted confirms a stop. The line is quiet by then."""
+        return await link.insist(self.stop) is not None
 
     @property
     def stop_as_data(self) -> Stop:
@@ -160,10 +171,6 @@ class Driver:
     async def identify(self, link: Link) -> "Driver | None":
         """For `doctor`: who answers, found out with harmless requests."""
         return None if await link.insist(self.commands["speeds"]) is None else self
-
-    def link(self, count_error: Callable[[str], None]) -> Link | None:
-        """Its own way to share the line. None for the standard one, which the members below describe it to."""
-        return None
 
     def framing(self) -> Framing:
         return LineSplitter()

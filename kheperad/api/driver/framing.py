@@ -3,8 +3,14 @@
 import re
 from typing import Protocol
 
+from kheperad.api.errors import KheperaError
+
 MAX_LINE_BYTES = 4096
 _END = re.compile(rb"[\r\n]")
+
+
+class OutOfStep(KheperaError):
+    """There is no telling where the next reply starts. Nothing more is read until the port is opened anew."""
 
 
 class Framing(Protocol):

@@ -28,7 +28,7 @@ class Priority(IntEnum):
 
 
 class Link(Protocol):
-    """Shares one line among all requests. It is an `asyncio.Protocol` too, and outlasts each opening of the port."""
+    """Shares one line among all requests. It outlasts each opening of the port."""
 
     transport: asyncio.Transport | None
     unconfirmed: int

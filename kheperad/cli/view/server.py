@@ -56,8 +56,7 @@ class View:
                 async for frame in self._client.watch():
                     if frame.state != state:  # the robot may have been found only now
                         state, self._greeting = frame.state, self._tell("status", await self._client.status())
-                    frame.keyframe = None
-                    self._tell("frame", frame)
+                    self._tell("frame", msgspec.structs.replace(frame, keyframe=None))
             except Refused as error:
                 self._greeting = self._tell("gone", str(error))
                 await asyncio.sleep(RETRY_S)

@@ -4,10 +4,9 @@ import asyncio
 from collections.abc import Callable
 from statistics import fmean
 
-from kheperad.api import Reading
 from kheperad.daemon.faults import Fault
 from kheperad.daemon.safety.stall import StallClock
-from kheperad.daemon.tick.controllers import Pilot, PluginPilot, Watchers
+from kheperad.daemon.tick.controllers import Pilot, PluginPilot, Sensed, Thinking, Watchers
 from kheperad.daemon.tick.loop import Loop
 from kheperad.daemon.workers.jobs import Reply
 from kheperad.rpc.messages import Cycle, Evaluate, Evaluation, Frame, Refused, ScoredEpoch, speeds_from
@@ -26,10 +25,10 @@ from kheperad.tasks.episode import (
 class Spin(Pilot):
     """Turns on the spot, which no wall can keep a round robot from."""
 
-    def step(self, frame: Frame, reading: Reading, watchers: Watchers) -> "asyncio.Future[Reply]":
+    def step(self, sensed: Sensed, watchers: Watchers) -> Thinking:
         answer: asyncio.Future[Reply] = asyncio.get_running_loop().create_future()
         answer.set_result(Reply(SPIN_MM_S))
-        return answer
+        return Thinking(sensed.reading, answer)
 
 
 class Epochs:

@@ -7,17 +7,17 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from kheperad.api import Reading, Wheels
+from kheperad.api import Needs, Wheels
 from kheperad.api.driver import Plan
 from kheperad.daemon.config import Config
 from kheperad.daemon.connection import Connection
 from kheperad.daemon.safety.stall import StallClock
 from kheperad.daemon.states import States
-from kheperad.daemon.tick.controllers import Pilot, Watchers
+from kheperad.daemon.tick.controllers import Pilot, Sensed, Thinking, Watchers
 from kheperad.daemon.tick.loop import Loop
 from kheperad.daemon.transitions import Event
 from kheperad.daemon.workers.jobs import Reply
-from kheperad.rpc.messages import Frame, Observation, Refused, Step, speeds_from
+from kheperad.rpc.messages import Observation, Refused, Step, speeds_from
 from kheperad.tasks.episode import SpeedCheck
 
 STEPPING_CLIENT = "a stepping client"
@@ -43,6 +43,10 @@ class Stepper(Pilot):
     def busy(self) -> bool:
         return self._wheels is not None
 
+    def change(self, needs: Needs, plan: Plan) -> None:
+        """It begins afresh, so that no reading from before the change is handed out."""
+        self.needs, self.plan, self.ticks = needs, plan, 0
+
     def submit(self, request: Step) -> "asyncio.Future[Observation]":
         if self._expiry:
             self._expiry.cancel()
@@ -53,18 +57,18 @@ class Stepper(Pilot):
         self._observation = asyncio.get_running_loop().create_future()
         return self._observation
 
-    def step(self, frame: Frame, reading: Reading, watchers: Watchers) -> "asyncio.Future[Reply]":
+    def step(self, sensed: Sensed, watchers: Watchers) -> Thinking:
         loop = asyncio.get_running_loop()
         if self._sent and self._observation and not self._observation.done():
-            speeds = frame.speeds_mm_s if self._check.credible(frame.speeds_mm_s) else None
+            speeds = sensed.speeds_mm_s if self._check.credible(sensed.speeds_mm_s) else None
             remarks = self._capped, self._missing, self._stalled_s, speeds_from(self._loop.motion_sensors)
-            self._observation.set_result(Observation(frame.tick, reading, speeds, frame.sensors, *remarks))
+            self._observation.set_result(Observation(sensed.tick, sensed.reading, speeds, sensed.sensors, *remarks))
             self._wheels, self._sent, self._capped, self._missing = None, False, False, 0
             self._expiry = loop.call_later(self.patience_s, self._on_expiry)
         self._answer = loop.create_future()
         if self._wheels is not None:
             self._answer.set_result(Reply(self._wheels))
-        return self._answer
+        return Thinking(sensed.reading, self._answer)
 
     async def run(self, stall: StallClock, stall_s: float) -> None:
         pushing = StallClock(self._loop.robot.period_s)  # it ends nothing, and does not count against later steps
@@ -121,8 +125,7 @@ class Steps:
         if stepper.busy:
             raise Refused("busy", "the last step is not answered yet.")
         if request.needs != stepper.needs:
-            stepper.plan, stepper.needs = self._plan(request), request.needs
-            stepper.ticks = 0  # so that no reading from before the change is handed out
+            stepper.change(request.needs, self._plan(request))
         observation = stepper.submit(request)
         try:
             await asyncio.wait([run, observation], return_when=asyncio.FIRST_COMPLETED)

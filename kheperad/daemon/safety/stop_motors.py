@@ -4,8 +4,9 @@ import asyncio
 
 from kheperad.api import Driver
 from kheperad.api.errors import KheperaError
-from kheperad.link.handshake import link_to, stop_and_drain
+from kheperad.link.handshake import stop_and_drain
 from kheperad.link.ports import Port
+from kheperad.link.scheduler import Scheduler
 
 GIVE_UP_S = 2.5
 
@@ -16,7 +17,7 @@ async def stop_motors(name: str, driver: Driver) -> None:
         return  # that robot ended with its daemon
     loop = asyncio.get_running_loop()
     give_up = loop.time() + GIVE_UP_S
-    link = link_to(driver)
+    link = Scheduler(driver)
     port = Port(name, driver.baud, driver.stop_bits)
     port.claim()
     try:

@@ -4,17 +4,17 @@ import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 from msgspec.structs import replace
 
-from kheperad.api import Inputs, Needs, Reading, Sensor
-from kheperad.api.driver import Driver, Plan
+from kheperad.api import Inputs, Needs, Reading, Sensor, Wheels
+from kheperad.api.driver import Driver, Plan, Values
 from kheperad.api.errors import KheperaError
 from kheperad.daemon.faults import Fault
 from kheperad.daemon.workers.jobs import Build, Job, Reply, Restart, Think
 from kheperad.daemon.workers.worker import Worker
-from kheperad.rpc.messages import Frame, Keyframe
+from kheperad.rpc.messages import Keyframe
 from kheperad.tasks.episode import TOP_SPEED_MM_S
 
 BUILD_TIMEOUT_S = 120.0
@@ -46,6 +46,24 @@ class Watchers:
         self.wants_telemetry = True
 
 
+class Sensed(NamedTuple):
+    """What a tick has read by the time that its pilot is asked."""
+
+    tick: int
+    reading: Reading
+    sensors: dict[Sensor, Values]
+    speeds_mm_s: Wheels | None
+
+
+class Thinking(NamedTuple):
+    """A step that has begun."""
+
+    reading: Reading
+    reply: "asyncio.Future[Reply]"
+    step: int | None = None
+    keyframe: Keyframe | None = None
+
+
 class Pilot(ABC):
     """Whoever the loop gives readings to, and takes wheel speeds from."""
 
@@ -55,11 +73,17 @@ class Pilot(ABC):
         """How long the motors may keep their last command for want of an answer."""
         self.ticks = 0
         """In which all that was asked of the robot came, since it began."""
-        self.since = 0.0
-        """Readings older than this are from before its time."""
+        self._since = 0.0
+
+    def count_tick(self, deadline: float) -> float:
+        """Returns when it began: older readings are from before its time."""
+        if self.ticks == 0:
+            self._since = deadline - 1e-6
+        self.ticks += 1
+        return self._since
 
     @abstractmethod
-    def step(self, frame: Frame, reading: Reading, watchers: Watchers) -> "asyncio.Future[Reply] | None": ...
+    def step(self, sensed: Sensed, watchers: Watchers) -> Thinking | None: ...
 
     def answer(self, thinking: "asyncio.Future[Reply]") -> Reply | None:
         """Called when the motors can wait no longer. None if the step is not done."""
@@ -117,21 +141,22 @@ class PluginPilot(Pilot):
         self._pending, self.seed = None, seed
         self.ticks = self.steps = self._unanswered = self._keyframe_due = 0
 
-    def step(self, frame: Frame, reading: Reading, watchers: Watchers) -> "asyncio.Future[Reply] | None":
+    def step(self, sensed: Sensed, watchers: Watchers) -> Thinking | None:
         """None while it is still busy with an earlier step. If that never ends, the worker is ended."""
         self._unanswered += 1
         if self._pending is not None:
             if not self._pending.done():
                 return None
             _checked(self.name, self._pending.result())
+        keyframe = None
         if self.steps >= self._keyframe_due or self._greeted != watchers.arrivals:
-            frame.keyframe, self._greeted = replace(self._keyframe, seed=self.seed), watchers.arrivals
+            keyframe, self._greeted = replace(self._keyframe, seed=self.seed), watchers.arrivals
             self._keyframe_due = self.steps + round(KEYFRAME_S / self._keyframe.robot.period_s)
         telemetry = watchers.wants_telemetry or watchers.count > 0
-        job = Think(self._slot, reading, telemetry, snapshot=frame.keyframe is not None)
+        job = Think(self._slot, sensed.reading, telemetry, snapshot=keyframe is not None)
         self._pending = self.worker.submit(job, STEP_TIMEOUT_S)
-        frame.step, self.steps = self.steps, self.steps + 1
-        return self._pending
+        self.steps += 1
+        return Thinking(sensed.reading, self._pending, self.steps - 1, keyframe)
 
     def answer(self, thinking: "asyncio.Future[Reply]") -> Reply | None:
         """A late answer is never used."""

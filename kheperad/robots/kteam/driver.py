@@ -93,9 +93,8 @@ class KTeam(Driver):
     def stop(self) -> Command:
         return self.model.stop
 
-    @property
-    def first_stop(self) -> Command:
-        return PLAIN_STOP  # what goes before one model's stop may puzzle another
+    async def halt(self, link: Link) -> bool:
+        return await link.insist(PLAIN_STOP) is not None  # what goes before one model's stop may puzzle another
 
     async def greet(self, link: Link) -> "KTeam":
         if (model := await identify(link)) is None:
