@@ -15,7 +15,7 @@ from kheperad.api.driver import Command, Driver, Firmware
 from kheperad.api.errors import KheperaError, unknown
 from kheperad.api.genome import Bits, Encoding, Reals
 from kheperad.api.inputs import Inputs, needs_for
-from kheperad.api.physics import Physics
+from kheperad.api.physics import Physics, Ring
 from kheperad.api.robot import KHEPERA_BEARINGS_DEG, OPTICS, Optics, Robot
 from kheperad.api.sensor import SensorKind, Units
 from kheperad.api.settings import convert
@@ -46,6 +46,7 @@ __all__ = [
     "Post",
     "Reading",
     "Reals",
+    "Ring",
     "Robot",
     "Sample",
     "Sensor",

@@ -26,10 +26,9 @@ from kheperad.lanes import (
 from kheperad.sensors import world
 from kheperad.sensors.world import ALONG, AX, AY, BLACK, COS, END, SIN, STRIPE_MARGIN_MM, STRIPES, UX, UY, WHITE, X, Y
 
-PIXEL_NOISE = 2 / 255
 K213_PIXELS = 64
 
-SIGN, BLUR, FIRST = range(3)
+SIGN, BLUR, DARKEST, CONTRAST, PIXEL_NOISE, FIRST = range(6)
 """Of the constants. `BLUR` is the width that a pixel sees, per unit of distance. Then come the cosine and sine
 of each pixel's bearing."""
 RAY_COS, RAY_SIN, DISTANCE, LANDING, SLANT, FIRST_MM, END_MM, WIDTH_MM, WHITE_SHARE, RAY_ROWS = range(10)
@@ -89,9 +88,10 @@ def share_white(paint: Block, rays: Block) -> None:
 
 
 @inline
-def expose(scene: Block, body: Block, rays: Block, out: Block) -> None:
-    black, white = load(body, BLACK), load(body, WHITE)
-    noise = where(white > black, PIXEL_NOISE * world.noisiness(scene, body), 0.0)  # none when blinded
+def expose(constants: Block, scene: Block, body: Block, rays: Block, out: Block) -> None:
+    black = load(constants, DARKEST) + load(constants, CONTRAST) * load(body, BLACK)
+    white = load(constants, DARKEST) + load(constants, CONTRAST) * load(body, WHITE)
+    noise = where(white > black, load(constants, PIXEL_NOISE) * world.noisiness(scene, body), 0.0)  # none when blinded
     for k in range(len(rays) // RAY_ROWS):
         grey = black + load(rays, k * RAY_ROWS + WHITE_SHARE) * (white - black)
         store(out, k, world.digitised(grey + normal(body, world.RANDOM) * noise, 255.0, 1 / 255))
@@ -106,7 +106,7 @@ def sense_pixels(constants: Block, paint: Block, scene: Block, body: Block, out:
         cast(scene, body, rays)
         blur(constants, scene, body, rays)
         share_white(paint, rays)
-        expose(scene, body, rays, out[first:])
+        expose(constants, scene, body, rays, out[first:])
 
 
 def sense_extreme(constants: Block, paint: Block, scene: Block, body: Block, out: Block) -> None:
@@ -118,10 +118,11 @@ def sense_extreme(constants: Block, paint: Block, scene: Block, body: Block, out
     store(out, 0, index / (K213_PIXELS - 1))
 
 
-def _constants(optics: Optics | None, pixels: Sequence[int], sign: float = 1.0) -> list[float]:
+def _constants(optics: Optics | None, physics: Physics, pixels: Sequence[int], sign: float = 1.0) -> list[float]:
     assert optics
     bearings = [part(math.radians(optics.bearing_deg(pixel))) for pixel in pixels for part in (math.cos, math.sin)]
-    return [sign, 2 * math.tan(math.radians(optics.blur_deg / 2)), *bearings]
+    greys = physics.black, physics.white - physics.black, physics.pixel_noise
+    return [sign, 2 * math.tan(math.radians(optics.blur_deg / 2)), *greys, *bearings]
 
 
 class Pixels(SensorKind):
@@ -136,7 +137,7 @@ class Pixels(SensorKind):
         return Units(255)
 
     def compiled(self, robot: Robot, needs: Needs, physics: Physics) -> tuple[Callable[..., None], list[float]]:
-        return sense_pixels, _constants(robot.camera, needs.pixels)
+        return sense_pixels, _constants(robot.camera, physics, needs.pixels)
 
 
 class Brightest(SensorKind):
@@ -151,7 +152,7 @@ class Brightest(SensorKind):
         return Units(K213_PIXELS - 1)
 
     def compiled(self, robot: Robot, needs: Needs, physics: Physics) -> tuple[Callable[..., None], list[float]]:
-        return sense_extreme, _constants(robot.camera, range(K213_PIXELS), self.sign)
+        return sense_extreme, _constants(robot.camera, physics, range(K213_PIXELS), self.sign)
 
 
 class Darkest(Brightest):

@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from kheperad.api import Needs, Physics, Robot, SensorKind, Units
+from kheperad.api import KheperaError, Needs, Physics, Ring, Robot, SensorKind, Units
 from kheperad.lanes import Block, any_lane, floats, load, maximum, minimum, sqrt, store
 from kheperad.sensors.world import RADIUS, X, Y, digitised, in_body_frame, noisy, offset_to, segments
 
@@ -16,10 +16,7 @@ KHEPERA_REACH_MM, KHEPERA_RADIUS_MM = 50, 27.5
 
 @dataclass(frozen=True)
 class Infrared:
-    """reading = floor + gain * cos(off axis) * ((1 - d / reach) / (1 + d / knee))^2, as a part of full scale.
-
-    `d` is the gap to the nearest point of a wall, plus `beam` * body radius * (1 - cos(off axis)).
-    """
+    """The constants of a `Ring`. `beam` is in body radii."""
 
     gains: tuple[float, ...]
     floors: tuple[float, ...]
@@ -40,15 +37,32 @@ INFRARED = {
     ),
 }
 
-RANGE_SQUARED, PER_REACH, PER_KNEE, BEAM, FLOOR_NOISE, MORE_NOISE, FULL_SCALE, COUNT, FIRST = range(9)
-FACING_COS, FACING_SIN, GAIN, FLOOR, ROWS = range(5)
+
+def ring_of(robot: Robot, physics: Physics) -> Ring:
+    """The robot's own if it was measured, and else its model's."""
+    fit, count = INFRARED[physics.infrared], len(robot.bearings_deg)
+    if physics.proximity:
+        if (given := len(physics.proximity.gains)) != count:
+            raise KheperaError(f"physics.proximity describes {given} sensors, and a {robot.model} has {count}.")
+        return physics.proximity
+    # Nothing is recorded of the other models, so they get a Khepera's mean response, stretched to their reach.
+    stretch = robot.proximity_reach_mm / KHEPERA_REACH_MM
+    gains, floors = fit.gains, fit.floors
+    if robot.model != "khepera":
+        gains, floors = (statistics.fmean(gains),) * count, (statistics.fmean(floors),) * count
+    alike = [(value,) * count for value in (fit.reach_mm * stretch, fit.knee_mm * stretch, fit.noise, fit.floor_noise)]
+    return Ring(robot.bearings_deg, floors, gains, *alike, fit.beam * KHEPERA_RADIUS_MM * stretch)
+
+
+RANGE_SQUARED, MOST_PER_KNEE, BEAM, SPREAD, FULL_SCALE, COUNT, FIRST = range(7)
+FACING_COS, FACING_SIN, GAIN, FLOOR, PER_REACH, PER_KNEE, FLOOR_NOISE, MORE_NOISE, ROWS = range(9)
 """The constants of the ring, and then of each sensor."""
 
 
 def sense(constants: Block, paint: Block, scene: Block, body: Block, out: Block) -> None:
     for k in range(len(out)):
         store(out, k, floats(0.0))
-    has_knee = any_lane(load(constants, PER_KNEE) > 0.0)
+    has_knee = any_lane(load(constants, MOST_PER_KNEE) > 0.0)
     for segment in segments(scene):
         dx, dy = offset_to(scene, segment, load(body, X), load(body, Y))
         square = dx * dx + dy * dy
@@ -57,18 +71,20 @@ def sense(constants: Block, paint: Block, scene: Block, body: Block, out: Block)
         distance = sqrt(square)
         ahead, leftward = in_body_frame(body, dx, dy, distance)
         clearance = maximum(distance - load(scene, RADIUS), 0.0)
+        beam = load(constants, BEAM) + load(constants, SPREAD) * clearance
         for k in range(len(out)):
             own = FIRST + k * ROWS
             facing = ahead * load(constants, own + FACING_COS) + leftward * load(constants, own + FACING_SIN)
-            gap = clearance + load(constants, BEAM) * (1.0 - facing)
-            near = maximum(1.0 - gap * load(constants, PER_REACH), 0.0)
+            gap = clearance + beam * (1.0 - facing)
+            near = maximum(1.0 - gap * load(constants, own + PER_REACH), 0.0)
             if has_knee:
-                near = near / (1.0 + gap * load(constants, PER_KNEE))
+                near = near / (1.0 + gap * load(constants, own + PER_KNEE))
             store(out, k, maximum(load(out, k), facing * near * near))
     for k in range(len(out)):
         own = FIRST + k * ROWS
         signal = load(out, k) * load(constants, own + GAIN)
-        deviation = load(constants, FLOOR_NOISE) + load(constants, MORE_NOISE) * minimum(signal * (1 / SIGNAL), 1.0)
+        lit = minimum(signal * (1 / SIGNAL), 1.0)
+        deviation = load(constants, own + FLOOR_NOISE) + load(constants, own + MORE_NOISE) * lit
         value = noisy(scene, body, signal + load(constants, own + FLOOR), deviation)
         store(out, k, digitised(value, load(constants, FULL_SCALE), load(constants, COUNT)))
 
@@ -84,16 +100,15 @@ class Proximity(SensorKind):
         return Units(robot.proximity_max)
 
     def compiled(self, robot: Robot, needs: Needs, physics: Physics) -> tuple[Callable[..., None], list[float]]:
-        fit, count = INFRARED[physics.infrared], len(robot.bearings_deg)
-        # Nothing is recorded of the other models, so they get a Khepera's mean response, stretched to their reach.
-        stretch = robot.proximity_reach_mm / KHEPERA_REACH_MM
-        gains, floors = fit.gains, fit.floors
-        if robot.model != "khepera":
-            gains, floors = (statistics.fmean(gains),) * count, (statistics.fmean(floors),) * count
-        reach_mm = fit.reach_mm * stretch
-        constants = [(reach_mm + robot.diameter_mm / 2) ** 2, 1 / reach_mm, 1 / (fit.knee_mm * stretch)]
-        constants += [fit.beam * KHEPERA_RADIUS_MM * stretch, fit.floor_noise, fit.noise - fit.floor_noise]
+        ring = ring_of(robot, physics)
+        constants = [
+            (max(ring.reach_mm) + robot.diameter_mm / 2) ** 2,
+            1 / min(ring.knee_mm),
+            ring.beam_mm,
+            ring.spread,
+        ]
         constants += [robot.proximity_max, 1 / robot.proximity_max]
-        for bearing, gain, floor in zip(map(math.radians, robot.bearings_deg), gains, floors, strict=True):
-            constants += [math.cos(bearing), math.sin(bearing), gain, floor]
+        for k, bearing in enumerate(map(math.radians, ring.bearings_deg)):
+            constants += [math.cos(bearing), math.sin(bearing), ring.gains[k], ring.floors[k], 1 / ring.reach_mm[k]]
+            constants += [1 / ring.knee_mm[k], ring.floor_noise[k], ring.noise[k] - ring.floor_noise[k]]
         return sense, constants

@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 from kheperad.api import Needs, Physics, Robot, SensorKind, Units
 from kheperad.lanes import Block, load, rint, store
-from kheperad.sensors.world import MEASURED, TRAVEL
+from kheperad.sensors.world import MEASURED, TRAVEL, UNSEEN
 
 
 def sense_speeds(constants: Block, paint: Block, scene: Block, body: Block, out: Block) -> None:
     for wheel in range(2):
-        store(out, wheel, load(body, MEASURED + wheel))
+        store(out, wheel, load(body, MEASURED + wheel) + load(body, UNSEEN + wheel))
 
 
 def sense_counters(constants: Block, paint: Block, scene: Block, body: Block, out: Block) -> None:

@@ -11,7 +11,8 @@ X, Y, COS, SIN, GAP, RANDOM = range(6)
 SPEED, TARGET, SLIP, TRAVEL, MEASURED = range(6, 16, 2)  # each the left wheel's row, with the right one's after it
 TOUCHED, BLOCKED = 16, 17  # set to 1 by `advance`, and cleared by whoever counts them
 STRIPES, BLACK, WHITE, NOISE = range(18, 22)  # which set of stripes, how bright they look, and sensor noise
-BODY_ROWS = 22
+LOST, UNSEEN = 22, 24  # of each wheel's speed: what a wall takes, and how much of that its encoder misses
+BODY_ROWS = 26
 
 # Rows of a scene. The first lanes of its first row say where its lamps, marks and segments begin, and where they end.
 PARTS, RADIUS, SENSOR_NOISE, PAINTED_MM = range(4)

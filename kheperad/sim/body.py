@@ -22,10 +22,10 @@ from kheperad.lanes import (
     where,
 )
 from kheperad.sensors import world
-from kheperad.sensors.world import BLOCKED, COS, GAP, RANDOM, SIN, SLIP, SPEED, TARGET, TOUCHED, TRAVEL, X, Y
+from kheperad.sensors.world import BLOCKED, COS, GAP, LOST, RANDOM, SIN, SLIP, SPEED, TARGET, TOUCHED, TRAVEL, X, Y
 
-SPEED_UNIT, SPEED_LIMIT, SPEED_NOISE, TURN_PER_MM, LONGEST_ARC, FIRST_STRETCH = range(
-    world.SHARED_ROWS, world.SHARED_ROWS + 6
+SPEED_UNIT, SPEED_LIMIT, SPEED_NOISE, TURN_PER_MM, LONGEST_ARC, WHEELS_SLIP, SLIDES, WHEEL_GAIN, _, FIRST_STRETCH = (
+    range(world.SHARED_ROWS, world.SHARED_ROWS + 10)
 )
 DURATION, DECAY, LAGGING, STRETCH_ROWS = range(4)
 WHOLE_CYCLE, ACTING, SENSING, SCENE_ROWS = range(FIRST_STRETCH, FIRST_STRETCH + 4 * STRETCH_ROWS, STRETCH_ROWS)
@@ -42,7 +42,8 @@ def stretch(dt_s: float, lag_s: float) -> list[float]:
 
 def motion_rows(robot: Robot, physics: Physics, delay_s: float) -> list[float]:
     rows = [robot.speed_unit_mm_s, robot.units((robot.max_speed_mm_s, 0))[0], physics.speed_noise]
-    rows += [0.5 / robot.wheelbase_mm, 0.2 * robot.wheelbase_mm]
+    rows += [0.5 / robot.wheelbase_mm, 0.2 * robot.wheelbase_mm, physics.wheels_slip, physics.slides]
+    rows += physics.wheel_gains
     for dt_s in (robot.period_s, robot.period_s - delay_s, delay_s):
         rows += stretch(dt_s, physics.lag_s)
     return rows
@@ -118,17 +119,19 @@ def draw_slip(scene: Block, body: Block) -> None:
 
 @inline
 def measure(scene: Block, body: Block) -> None:
-    """An encoder counts whole pulses in a window that falls anywhere among them."""
+    """Speeds over the floor, as an encoder would count them: whole pulses in a window that falls anywhere."""
     unit, limit = load(scene, SPEED_UNIT), load(scene, SPEED_LIMIT)
     for wheel in range(2):
-        units = floor(load(body, SPEED + wheel) / unit + uniform(body, RANDOM) * 0.999)
+        pulses, lost = load(body, SPEED + wheel) / unit + uniform(body, RANDOM) * 0.999, load(body, LOST + wheel) / unit
+        units = floor(pulses - lost)
         store(body, world.MEASURED + wheel, minimum(maximum(units, -limit), limit) * unit)
+        store(body, world.UNSEEN + wheel, (floor(pulses) - units) * unit * load(scene, WHEELS_SLIP))
 
 
 @inline
 def spin_up(scene: Block, body: Block, wheel: int, stretch: int) -> Floats:
     """First-order lag toward the target. Returns the distance that the wheel would roll."""
-    goal = load(body, TARGET + wheel) * (1.0 + load(body, SLIP + wheel))
+    goal = load(body, TARGET + wheel) * (load(scene, WHEEL_GAIN + wheel) + load(body, SLIP + wheel))
     error = load(body, SPEED + wheel) - goal
     store(body, SPEED + wheel, goal + where(abs(error) > 1e-3, error * load(scene, stretch + DECAY), 0.0))
     return goal * load(scene, stretch + DURATION) + error * load(scene, stretch + LAGGING)
@@ -146,15 +149,26 @@ def turned(cos: Floats, sin: Floats, angle: Floats) -> tuple[Floats, Floats]:
 def held(left: Floats, right: Floats) -> Floats:
     """What a wall leaves of the left wheel's motion, which the right one then mirrors.
 
-    The robot does not slide, so its centre stays put. If the wheels turn opposite ways it still spins,
+    Unless the robot slides, its centre stays put. If the wheels turn opposite ways it still spins,
     at the pace of the slower one: a wall cannot hold back a wheel that turns away from it.
     """
     return where(left * right < 0.0, where(abs(left) < abs(right), left, -right), 0.0)
 
 
 @inline
-def roll(scene: Block, body: Block, left: Floats, right: Floats) -> Mask:
-    """One short arc. Returns which robots met a wall on the way."""
+def pushed_out(scene: Block, x: Floats, y: Floats) -> tuple[Floats, Floats]:
+    """Each wall in turn moves a body that overlaps it straight away from itself."""
+    for segment in world.segments(scene):
+        dx, dy = world.offset_to(scene, segment, x, y)
+        overlap = maximum(load(scene, world.RADIUS) / sqrt(maximum(dx * dx + dy * dy, 1e-6)) - 1.0, 0.0)
+        x, y = x - dx * overlap, y - dy * overlap
+    return x, y
+
+
+@inline
+def roll(scene: Block, body: Block, rolled_left: Floats, rolled_right: Floats) -> tuple[Mask, Floats, Floats]:
+    """One short arc. Returns which robots met a wall on the way, and how far each wheel got over the floor."""
+    left, right = rolled_left, rolled_right
     half_turn = (right - left) * load(scene, TURN_PER_MM)
     chord = (left + right) * (0.5 - half_turn * half_turn * (1 / 12))
     x, y, cos, sin, gap = load(body, X), load(body, Y), load(body, COS), load(body, SIN), load(body, GAP)
@@ -166,6 +180,17 @@ def roll(scene: Block, body: Block, left: Floats, right: Floats) -> Mask:
     if any_lane(hit):
         new_gap, spin = gap_at(scene, x, y), (1.0 - free) * held(left, right)
         left, right = free * left + spin, free * right - spin
+        slides = hit & (load(scene, SLIDES) > 0.0)
+        if any_lane(slides):
+            to_x, to_y = pushed_out(scene, load(body, X) + chord * mid_cos, load(body, Y) + chord * mid_sin)
+            to_gap = gap_at(scene, to_x, to_y)
+            fits = slides & (to_gap > -TOUCH_MM)  # it does not in a sharp corner
+            x, y, new_gap = where(fits, to_x, x), where(fits, to_y, y), where(fits, to_gap, new_gap)
+            ahead, turn = (
+                (x - load(body, X)) * mid_cos + (y - load(body, Y)) * mid_sin,
+                0.5 * (rolled_right - rolled_left),
+            )
+            left, right = where(slides, ahead - turn, left), where(slides, ahead + turn, right)
         half_turn = (right - left) * load(scene, TURN_PER_MM)
         mid_cos, mid_sin = turned(cos, sin, half_turn)
     cos, sin = turned(mid_cos, mid_sin, half_turn)
@@ -175,10 +200,11 @@ def roll(scene: Block, body: Block, left: Floats, right: Floats) -> Mask:
     store(body, GAP, new_gap)
     store(body, COS, cos * rescale)
     store(body, SIN, sin * rescale)
-    store(body, TRAVEL, load(body, TRAVEL) + left)
-    store(body, TRAVEL + 1, load(body, TRAVEL + 1) + right)
+    slips = load(scene, WHEELS_SLIP) > 0.0
+    store(body, TRAVEL, load(body, TRAVEL) + where(slips, rolled_left, left))
+    store(body, TRAVEL + 1, load(body, TRAVEL + 1) + where(slips, rolled_right, right))
     store(body, TOUCHED, where(hit | (new_gap < TOUCH_MM), 1.0, load(body, TOUCHED)))
-    return hit
+    return hit, left, right
 
 
 @inline
@@ -187,12 +213,17 @@ def advance(scene: Block, body: Block, stretch: int) -> None:
     driven = abs(load(body, TARGET) + load(body, TARGET + 1)) > 0.01
     # Arcs are short enough that no robot jumps a wall.
     piece = minimum(load(scene, LONGEST_ARC) / maximum(maximum(abs(left), abs(right)), 1e-6), 1.0)
-    to_go = floats(1.0)
+    to_go, duration = floats(1.0), load(scene, stretch + DURATION)
+    turns_on = load(scene, WHEELS_SLIP) + load(scene, SLIDES) > 0.0
     while any_lane(to_go > 0.0):
         part = minimum(piece, to_go)
-        hit = roll(scene, body, left * part, right * part)
+        hit, got_left, got_right = roll(scene, body, left * part, right * part)
         to_go -= part
         spin = held(load(body, SPEED), load(body, SPEED + 1))
-        store(body, SPEED, where(hit, spin, load(body, SPEED)))
-        store(body, SPEED + 1, where(hit, -spin, load(body, SPEED + 1)))
+        store(body, SPEED, where(hit & ~turns_on, spin, load(body, SPEED)))
+        store(body, SPEED + 1, where(hit & ~turns_on, -spin, load(body, SPEED + 1)))
+        if any_lane(turns_on):
+            moved, time = turns_on & (part * duration > 0.0), part * duration
+            store(body, LOST, where(moved, (left * part - got_left) / time, load(body, LOST)))
+            store(body, LOST + 1, where(moved, (right * part - got_right) / time, load(body, LOST + 1)))
         store(body, BLOCKED, where(hit & driven, 1.0, load(body, BLOCKED)))

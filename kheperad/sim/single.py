@@ -96,15 +96,15 @@ class SimulatedBody:
 
     def sense(self, sensor: Sensor) -> list[float]:
         """Its normalised values."""
-        rows = AFTER_A_CYCLE["speeds"] if sensor == "speeds" else self._senses.rows[sensor]
         if sensor == "speeds":
             _measure(self._scene, self._block)
-        else:
-            if kind := self._senses.in_python.get(sensor):
-                pose = as_array("pose", self._blocks[:, None, AFTER_A_CYCLE["pose"]], 1, False)
-                now = episodes_of({"pose": pose}.get, self.robot, Trial(), [self.arena], np.zeros(1, np.intp))
-                self._block[rows, 0] = np.ravel(kind.simulate(now))
-            cycles.read_all(self._tables[sensor], self._paint, self._scenes, self._which, self._blocks)
+            return [self._block.item(world.MEASURED + k, 0) + self._block.item(world.UNSEEN + k, 0) for k in range(2)]
+        rows = self._senses.rows[sensor]
+        if kind := self._senses.in_python.get(sensor):
+            pose = as_array("pose", self._blocks[:, None, AFTER_A_CYCLE["pose"]], 1, False)
+            now = episodes_of({"pose": pose}.get, self.robot, Trial(), [self.arena], np.zeros(1, np.intp))
+            self._block[rows, 0] = np.ravel(kind.simulate(now))
+        cycles.read_all(self._tables[sensor], self._paint, self._scenes, self._which, self._blocks)
         values: list[float] = self._block[rows, 0].tolist()
         return values
 

@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from kheperad.api import OPTICS, Arena, Box, KheperaError, Lamp, Physics, Post, Wall
 from kheperad.robots.kteam.models import KHEPERA
-from kheperad.sensors.proximity import INFRARED
+from kheperad.sensors.proximity import INFRARED, ring_of
 from kheperad.sim.scenes import segment_rows
 from kheperad.sim.single import SimulatedBody
 
@@ -104,3 +105,37 @@ def test_ambient_sensors_see_the_lamp_on_its_side():
     light = body((250, 300, 0), arena=Arena(lamp=Lamp((250, 550)))).sense("ambient")
     assert light[0] == pytest.approx(0.5 * math.sin(math.radians(69)), abs=0.002)
     assert light[3:7] == [0, 0, 0, 0]
+
+
+def test_each_wheel_has_its_gain():
+    robot = body((250, 300, 0), replace(EXACT, wheel_gains=(0.9, 1.05)))
+    assert robot.advance((80, 80), 0.1) == pytest.approx((7.2, 8.4))
+
+
+@pytest.mark.parametrize("slides", [False, True])
+@pytest.mark.parametrize("slips", [False, True])
+def test_what_a_wall_leaves_of_the_motion_and_what_the_encoders_tell(slips, slides):
+    robot = body((472.5, 200, 60), replace(EXACT, wheels_slip=slips, slides=slides))
+    rolled = np.sum([robot.advance((80, 80), 0.1) for _ in range(10)], axis=0)
+    along = 80 * math.sin(math.radians(60)) * slides
+    assert robot.pose() == pytest.approx((472.5, 200 + along, 60), abs=0.05)
+    told = 80 if slips else along * math.sin(math.radians(60))
+    assert rolled == pytest.approx([told] * 2, abs=0.1) and robot.sense("speeds") == pytest.approx([told] * 2, abs=7.9)
+    assert robot.collisions == 1
+
+
+def test_a_body_that_slides_never_enters_a_wall():
+    arena = Arena(posts=CLUTTER.posts, walls=(Wall((0, 0), (500, 200)), Wall((300, 300), (300, 450))))
+    robot, random = body((250, 250, 0), Physics(slides=True), arena), np.random.default_rng(3)
+    for wheels in np.repeat(random.uniform(100, 250, (60, 2)), 15, axis=0):
+        robot.advance(tuple(wheels), 0.1)
+        assert min(math.hypot(*point) for point in nearest_points(arena, *robot.pose()[:2])) > 27.45
+    assert robot.collisions > 5
+
+
+def test_a_measured_ring_and_camera_replace_the_model_s():
+    own = {"gains": (0, 0, 0.5, 0, 0, 0, 0, 0), "floors": (0.1,) * 8, "bearings_deg": (0,) * 8, "knee_mm": (20,) * 8}
+    ring = replace(ring_of(KHEPERA.robot(), EXACT), reach_mm=(100,) * 8, **own)
+    robot = body((452.5, 300, 0), replace(EXACT, proximity=ring, black=0.2, white=0.6), camera="k213")
+    assert robot.sense("proximity") == pytest.approx([0.1, 0.1, 0.1 + 0.5 * 0.4**2, *[0.1] * 5], abs=1e-3)
+    assert (min(robot.sense("pixels")), max(robot.sense("pixels"))) == pytest.approx((0.2, 0.6), abs=1e-3)
