@@ -103,6 +103,9 @@ class Task:
     that a controller may ask for as if it were a sensor."""
     descriptor_ranges: Sequence[tuple[float, float]] = ()
     """The lowest and highest value of each number that `descriptor` gives."""
+    reset_s: float = 0.0
+    """How long the reset drives, if that is to be more than the usual second. On a robot each episode begins where
+    the last one ended, so this takes it away from a goal."""
 
     def scene(self, arena: Arena, random: np.random.Generator) -> Arena:
         """The arena of one simulated episode, from the experiment's. All of a generation meet the same ones."""

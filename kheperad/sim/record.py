@@ -28,7 +28,7 @@ def as_array(name: str, rows: Array, count: int, is_single: bool) -> NDArray[Any
     if name == "pose":
         np.arctan2(columns[world.SIN], columns[world.COS], out=columns[2])
         columns = columns[:3]
-    array = columns[0] > 0 if name == "touching" else columns[0] if is_single else np.moveaxis(columns, 0, -1)
+    array = columns[0] > 0 if name == "touching" else columns[0] if is_single else columns.transpose(1, 2, 0)
     array.flags.writeable = False
     return array
 

@@ -130,10 +130,11 @@ class Episodes:
             if batch is None or sim.reset.needs != Needs(("proximity",)):
                 raise KheperaError(f"trial.reset: {sim.trial.reset} must be compiled, and need only proximity.")
             ring, step = self.senses.table_of(["proximity"]), address(batch.step, STEP)
+            lasts = sim.task.reset_cycles(sim.trial)
 
             def reset(part: slice) -> None:
                 robots = self._paint, self._scenes, self._which[part], self.blocks[part]
-                cycles.reset(ring, *robots, step, batch.constants, batch.state[part], *sim.trial.reset_cycles)
+                cycles.reset(ring, *robots, step, batch.constants, batch.state[part], *lasts)
 
             sim.in_parallel(reset, len(self.blocks))
             self._refuse_unless_finite(f"trial.reset: {sim.trial.reset}")

@@ -49,16 +49,15 @@ class SimulatedBody:
         pose: tuple[float, float, float] | None,
     ) -> None:
         """`sensors` are those that it can be asked for. `pixels` are all of its camera's."""
-        self.robot, self.arena, self._lag_s = robot, arena, physics.lag_s
+        self.robot = robot
         self._senses = Senses(Needs(sensors, tuple(range(robot.camera.pixels if robot.camera else 0))), robot)
         self._tables = {sensor: self._senses.table_of([sensor]) for sensor in sensors}
-        scenes = Scenes([arena], [physics], robot, 0.0, [paint])
-        self._scenes, self._which = scenes.blocks(self._senses, np.zeros(1, np.intp))
-        self._paint, self._blocks = scenes.paint(self._senses), aligned(1, self._senses.size)
+        self.enter(arena, physics, paint)
+        self._blocks = aligned(1, self._senses.size)
         self._blocks[:, : world.BODY_ROWS] = blocks(
             unplaced(np.random.SeedSequence(seed).generate_state(1).astype(np.uint32))
         )
-        self._scene, self._block = self._scenes[0], self._blocks[0]
+        self._block = self._blocks[0]
         self._cycle_left_s = 0.0
         self.collisions = 0
         self._touching = False
@@ -74,6 +73,13 @@ class SimulatedBody:
         cycles.read_all(self._senses.table_of([]), self._paint, self._scenes, self._which, self._blocks)
         self.advance((0.0, 0.0), 1e-3)
         self.sense("speeds")
+
+    def enter(self, arena: Arena, physics: Physics, paint: np.random.Generator) -> None:
+        """The robot has to be placed afterwards."""
+        scenes = Scenes([arena], [physics], self.robot, 0.0, [paint])
+        self.arena, self._lag_s, self._paint = arena, physics.lag_s, scenes.paint(self._senses)
+        self._scenes, self._which = scenes.blocks(self._senses, np.zeros(1, np.intp))
+        self._scene = self._scenes[0]
 
     def scatter(self) -> None:
         self._block[world.GAP] = -1

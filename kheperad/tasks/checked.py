@@ -72,6 +72,8 @@ class CheckedTask:
         self.has_reward = task.defines("reward")
         if not (self.has_reward or task.defines("fitness")):
             raise KheperaError(f"the task {name} needs a method `fitness` or `reward`.")
+        if not (isinstance(task.reset_s, int | float) and 0 <= task.reset_s <= 3600):
+            raise KheperaError(f"the task {name}: `reset_s` must be a number of seconds, up to 3600.")
         if not isinstance(task.keeps, Mapping):
             raise KheperaError(f'the task {name}: `keeps` must be a dict, such as {{"battery": 1.0}}.')
         for key, value in task.keeps.items():
@@ -79,6 +81,12 @@ class CheckedTask:
                 raise KheperaError(f"the task {name}: an episode has `{key}` already. Give it another name in `keeps`.")
             if not isinstance(value, numbers.Real) or not math.isfinite(value):
                 raise KheperaError(f"the task {name}: `{key}` in `keeps` must begin as one finite number.")
+
+    def reset_cycles(self, trial: Trial) -> tuple[int, int]:
+        """At least, and at most."""
+        shortest, longest = trial.reset_cycles
+        more = max(0, trial.cycles(self.task.reset_s) - shortest)
+        return shortest + more, longest + more
 
     def _place(self, method: str) -> tuple[str | None, str]:
         """The file of that method, and how to name it in a message."""

@@ -10,41 +10,24 @@ import re
 import signal
 import sys
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import msgspec
 
-from kheperad.api import Arena, Physics, Robot, installed
+from kheperad.api import installed
 from kheperad.api.driver import LineSplitter, Setup, Turret, driver_for
-from kheperad.api.errors import KheperaError, unknown
+from kheperad.api.errors import KheperaError
 from kheperad.api.robot import PERIOD_S
-from kheperad.api.settings import assignments, convert, merged, read_toml, refuse_unknown_keys
+from kheperad.api.settings import convert, read_toml
 from kheperad.host import command_line, eventloop
 from kheperad.host.processes import take_realtime
 from kheperad.virtual.faults import KINDS, Exchange
+from kheperad.virtual.setting import ARENAS, Setting
 from kheperad.virtual.terminal import Terminal
 from kheperad.virtual.wire import Wire
 
-ARENAS = {"stripes": {}, "white": {"stripes": False}}
-KHEPERA_DIAMETER_MM = 55
 DERIVED = ("speeds", "counters", "brightest", "darkest")
 """The firmware works these out from the wheels and the image."""
-USED_TABLES = ("arena", "physics")
-OTHER_TABLES = ("preset", "controller", "search", "trial", "robot", "variation", "task")
-"""An experiment's file has these too."""
-
-
-def named_arena(name: str, robot: Robot) -> dict[str, object]:
-    """The paper's, grown with the robot."""
-    scale = max(1, round(robot.diameter_mm / KHEPERA_DIAMETER_MM))
-    return {"width_mm": 500 * scale, "height_mm": 600 * scale, **ARENAS[name]}
-
-
-class Setting(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """The tables that the virtual robot takes."""
-
-    arena: Arena = Arena()
-    physics: Physics = Physics()
 
 
 class _CameraSetting(msgspec.Struct):
@@ -63,40 +46,25 @@ def camera_of(text: str) -> str | Turret:
     return camera
 
 
-def world_tables(arena: str, changes: list[str], robot: Robot) -> tuple[dict[str, Any], str]:
-    """The tables `arena` and `physics`, and where they come from."""
-    tables: dict[str, Any]
-    if arena in ARENAS:
-        tables = {"arena": named_arena(arena, robot)}
-    elif Path(arena).suffix or os.path.lexists(arena):
-        refuse_unknown_keys(tables := read_toml(Path(arena)), USED_TABLES + OTHER_TABLES, arena)
-    else:
-        raise KheperaError(f"--arena: no such file, and an {unknown('arena', arena, ARENAS)}")
-    refuse_unknown_keys(changed := assignments(changes), USED_TABLES, "--set")
-    if isinstance(changed.get("physics"), dict) and "delay_s" in changed["physics"]:
-        raise KheperaError("--set: physics.delay_s is for the batch simulator. Here the wire takes its own time.")
-    used = {name: table for name, table in merged(tables, changed).items() if name in USED_TABLES}
-    return used, f"{arena}{' with --set' if changes else ''}"
-
-
 class VirtualRobot:
     def __init__(self, args: argparse.Namespace, log: BinaryIO | None) -> None:
         # numba is slow to import, and --help needs none of it
         from kheperad.sim.single import SimulatedBody
         from kheperad.tasks.conditions import Stream, stream
 
-        camera, plain = camera_of(args.camera), driver_for(Setup(args.model))
+        self._setting = Setting(args.arena, args.set)
+        model = args.model or self._setting.model or "khepera"
+        camera, plain = camera_of(args.camera), driver_for(Setup(model))
         plain.check_wire()
         camera = plain.usual_camera if camera == "auto" else camera
-        driver = driver_for(Setup(args.model, args.baud, camera, None, args.floor_channel, True, args.pixel_base))
+        driver = driver_for(Setup(model, args.baud, camera, None, args.floor_channel, True, args.pixel_base))
         if driver.baud not in driver.bauds:
             raise KheperaError(f"a {driver.title} runs at {' or '.join(map(str, sorted(driver.bauds)))} baud.")
         robot = driver.robot
-        tables, where = world_tables(args.arena, args.set, robot)
-        setting = convert(tables, Setting, where)
+        arena, physics = self._setting.drawn(robot, args.seed)
         sensors = tuple(name for name in installed.names("sensor") if name not in DERIVED and driver.can_read(name))
         paint = stream(args.seed, Stream.STRIPES)
-        self._body = SimulatedBody(robot, sensors, setting.arena, setting.physics, paint, args.seed, args.pose)
+        self._body = SimulatedBody(robot, sensors, arena, physics, paint, args.seed, args.pose)
         self._args, self._log = args, log
         self._replied = 0.0
         self.terminal = Terminal(args.link, driver.baud)
@@ -108,12 +76,20 @@ class VirtualRobot:
     def obey(self, order: str) -> None:
         if order == "scatter":
             self._body.scatter()
+        elif seed := re.fullmatch(r"scene +(\d{1,20})", order):
+            self._change_scene(int(seed[1]))
         elif order == "plug":
             self._plug_in()
         elif level := re.fullmatch(r"battery +(\d+\.?\d*)", order):
             self.wire.board.battery = float(level[1])
         else:
             self.wire.faults.order(order)
+
+    def _change_scene(self, seed: int) -> None:
+        from kheperad.tasks.conditions import Stream, stream
+
+        self._body.enter(*self._setting.drawn(self._body.robot, seed), stream(seed, Stream.STRIPES))
+        self._body.scatter()
 
     def _unplug(self, seconds: float) -> None:
         """The robot drives on meanwhile."""
@@ -201,7 +177,9 @@ def main() -> None:
     parser = command_line.Parser(prog="khepera-sim", description="A virtual robot on a pseudo-terminal.")
     parser.add_argument("--link", type=Path, metavar="PATH", help="make a link to the device here")
     parser.add_argument(
-        "--model", default="khepera", metavar="NAME", help=f"one of {', '.join(installed.names('robot'))}"
+        "--model",
+        metavar="NAME",
+        help=f"one of {', '.join(installed.names('robot'))}; default: a task's, or khepera",
     )
     parser.add_argument("--baud", type=int, metavar="N", help="answer only at this rate; default: follow the host")
     parser.add_argument(
@@ -214,7 +192,7 @@ def main() -> None:
         "--arena",
         default="stripes",
         metavar="NAME",
-        help=f"{', '.join(ARENAS)}, or a TOML file with an [arena] table",
+        help=f"{', '.join(ARENAS)}, a task's preset such as light, or an experiment's TOML file",
     )
     parser.add_argument(
         "--set",

@@ -83,7 +83,7 @@ class SteppedRobot:
 
     def _reset(self, reset: Controller) -> None:
         needs = Needs(tuple(sorted({*reset.needs.sensors, "proximity"})), reset.needs.pixels)
-        wheels, (shortest, longest) = STILL, self.trial.reset_cycles
+        wheels, (shortest, longest) = STILL, self.task.reset_cycles(self.trial)
         if needs != self._needs:
             self._drive(STILL, needs)
         channels = Inputs(reset.needs, self.robot).channels

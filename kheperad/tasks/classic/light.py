@@ -28,6 +28,7 @@ PRESET = {
 
 class Light(Task):
     presets = {"light": PRESET}  # noqa: RUF012
+    reset_s = 5.0
 
     def scene(self, arena: Arena, random: np.random.Generator) -> Arena:
         """An arena that has a lamp of its own stays as it is."""
