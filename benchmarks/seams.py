@@ -16,7 +16,7 @@ from tests.examples import install
 from tests.rig import ROOT, Rig
 
 RELEASE = "b0cf4c3"
-ROUNDS = 3
+ROUNDS, GENERATIONS = 3, 400
 TASK = """
 import numpy as np
 
@@ -55,7 +55,7 @@ def beside_the_release(rig):
     count = sum(len(ours) for _, ours in pairs)
     yield Figure(f"of {count:,} results of the paper's presets, those that differ from 0.1.0's", differing, at_most=0)
     for preset in ("proximity-explicit", "laplace-explicit"):
-        ratios = [rate(rig, preset, 600) / rate(rig, preset, 600, command=old) for _ in range(ROUNDS)]
+        ratios = [rate(rig, preset, GENERATIONS) / rate(rig, preset, GENERATIONS, command=old) for _ in range(ROUNDS)]
         yield Figure(f"{preset}: speed, of 0.1.0's", 100 * statistics.median(ratios), "%", at_least=95)
 
 
@@ -63,7 +63,7 @@ def own_code(rig):
     (rig.folder / "own.py").write_text(TASK)
     install(rig, "plugins.md", "mine")
     preset, own = "proximity-explicit", "--set=task.name=own.py:fitness"
-    ratios = [rate(rig, preset, 600, own) / rate(rig, preset, 600) for _ in range(ROUNDS)]
+    ratios = [rate(rig, preset, GENERATIONS, own) / rate(rig, preset, GENERATIONS) for _ in range(ROUNDS)]
     yield Figure(
         "a plain Python task: speed, of the built-in one's", 100 * statistics.median(ratios), "%", at_least=33.4
     )
@@ -75,6 +75,7 @@ def own_code(rig):
 
 def seams():
     with Rig() as rig:
+        rig.env |= {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(ROOT / ".cache/python")}  # for both alike
         yield from beside_the_release(rig)
         yield from own_code(rig)
 

@@ -23,7 +23,7 @@ class Vehicle(Encoding):
     @staticmethod
     def step(genome: Any, state: Any, inputs: Any, constants: Any) -> Wheels:
         """`constants` holds the speed, then each sensor's side: 1 left, -1 right, 0 behind."""
-        nearest, balance = 0.0, 0.0
+        nearest = balance = 0.0 * inputs[0]  # of the inputs' type from the start, which compiles sooner
         for sensor in range(len(inputs)):
             if constants[1 + sensor] != 0:
                 nearest = max(nearest, inputs[sensor])

@@ -24,14 +24,14 @@ STEP = types.none(types.float32[::1], BLOCK, BLOCK, BLOCK)
 `kheperad.api.Inputs` says; wheels are left and right in mm/s."""
 
 
-def kernel(signature: Any = None) -> Callable[[F], F]:
-    """The function may not allocate. With no signature it is compiled when first called."""
+def kernel(signature: Any = None, allocates: bool = False) -> Callable[[F], F]:
+    """With no signature it is compiled when first called."""
 
     def decorate(function: F) -> F:
         if function.__closure__ and signature is not None:
             # Machine code is found by name, and that of two closures of one function may come from the cache.
             function.__qualname__ += "_" + fingerprint.of_code(function)[:16]
-        compiled: Any = numba.njit(nogil=True, **OPTIONS)(function)
+        compiled: Any = numba.njit(nogil=True, **OPTIONS | {"_nrt": allocates})(function)
         before, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _folder()  # or numba writes beside the source
         try:
             compiled._cache = KernelCache(function, Path(_folder()))
@@ -43,6 +43,11 @@ def kernel(signature: Any = None) -> Callable[[F], F]:
         return cast(F, compiled)
 
     return decorate
+
+
+def note(name: str) -> Path:
+    """A file beside the kernels, whose presence says something about one."""
+    return Path(_folder(), name)
 
 
 @functools.cache

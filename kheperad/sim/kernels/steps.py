@@ -23,7 +23,7 @@ from kheperad.api.controller import Controller
 from kheperad.api.errors import KheperaError
 from kheperad.api.genome import Encoding, Genomes
 from kheperad.lanes import LANES, floats, load, store
-from kheperad.sim.kernels.compiling import STEP, kernel
+from kheperad.sim.kernels.compiling import STEP, kernel, note
 from kheperad.sim.kernels.vectors import BLOCK, FLOATS, MASK, OPTIONS
 from kheperad.tasks import fingerprint
 
@@ -128,12 +128,20 @@ def _compile(step: Any, digest: str) -> Any:
             f"{file}, line {line}: `{step.__name__}` has no seed, so a run that draws random numbers in it could not "
             "be repeated. Give the encoding a plain `controller` instead."
         )
-    with contextlib.suppress(Exception):  # numba has many ways to say that it cannot
-        inlined = register_jitable(forceinline=True, **OPTIONS)(_copy(step, digest))
-        return kernel(STEP)(_all_at_once(inlined))
+    branches = note(f"{digest[:24]}.not-in-lanes")  # finding that out takes as long as compiling
+    if not branches.exists():
+        try:
+            inlined = register_jitable(forceinline=True, **OPTIONS)(_copy(step, digest))
+            return kernel(STEP)(_all_at_once(inlined))
+        except Exception:  # numba has many ways to say that it cannot
+            with contextlib.suppress(OSError):
+                branches.touch()
     try:
-        alone = numba.njit((types.float32[::1],) * 4, boundscheck=True, error_model="numpy")(_copy(step, digest))
-        return numba.njit(STEP, nogil=True, error_model="numpy")(_one_by_one(alone))
+        alone = numba.njit(boundscheck=True, error_model="numpy")(_copy(step, digest))
+        with contextlib.suppress(Exception):
+            return kernel(STEP, allocates=True)(_one_by_one(alone))
+        alone.compile((types.float32[::1],) * 4)  # for an error that is about the user's own lines
+        raise TypeError("It must return two numbers.")
     except Exception as error:
         if (place := getattr(error, "loc", None)) and place.filename == file:
             line = place.line

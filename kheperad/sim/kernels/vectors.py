@@ -30,8 +30,10 @@ class Lanes(types.Type):  # type: ignore[misc]
         return other == self or isinstance(other, self.mixes_with)
 
     def unify(self, context: Any, other: Any) -> Any:
-        """So that a sum may begin as `0.0`."""
-        return self if self.takes(other) else None
+        """So that a sum may begin as `0.0`. numba then first types a comparison of it as a plain truth, and
+        `np.where` of that as an array of no dimensions."""
+        is_scalar = isinstance(other, types.Array) and other.ndim == 0
+        return self if self.takes(other.dtype if is_scalar else other) or other == self.scalar else None
 
 
 register_model(Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.vector))

@@ -8,7 +8,10 @@ import pytest
 
 from kheperad.api import Encoding, KheperaError, Reading, Reals, Sample
 from kheperad.api.blocks import StepController, aligned, blocks, columns
-from kheperad.sim.kernels.steps import batch_of
+from kheperad.sim.kernels.steps import batch_of, compiled
+from kheperad_braitenberg.vehicle import Vehicle
+from kheperad_neural.ctrnn import Ctrnn
+from kheperad_neural.mlp import Mlp
 
 GAIN = 2.0
 
@@ -35,7 +38,7 @@ def computing(genome, state, inputs, constants):
     total, last = 0.0, genome[1:]
     for k in range(len(inputs)):
         total += last[k] * inputs[k]
-    state[0] = 0.5 * state[0] + math.tanh(total) + np.where(inputs[0] != inputs[1], 0.25, 0.0)
+    state[0] = 0.5 * state[0] + math.tanh(total) + np.where(total > 0.3, 0.25, 0.0)
     state[-1] += min(inputs[-1], 0.5) * np.exp(genome[0])
     return constants[0] * max(state[0], -0.2), math.sqrt(abs(state[1]))
 
@@ -56,6 +59,11 @@ def test_both_ways_of_compiling_agree_with_plain_python(step, way):
         expected = [one.step(Reading(Sample((), tuple(row)))) for one, row in zip(plain, rows, strict=True)]
         assert wheels == pytest.approx(np.array(expected), abs=1e-4)
     assert batch_of(encoding, genomes, np.zeros(11, np.uint32)).step.__name__ == way
+
+
+@pytest.mark.parametrize("encoding", [Vehicle, Mlp, Ctrnn])
+def test_the_built_in_steps_run_in_lanes(encoding):
+    assert compiled(encoding.step).__name__ == "in_lanes"
 
 
 def test_a_changed_global_is_compiled_anew(monkeypatch):
