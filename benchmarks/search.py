@@ -11,7 +11,7 @@ from benchmarks.agreement import compare
 from benchmarks.report import Figure
 from kheperad.api.registry import read_source
 from kheperad.evolve import assess
-from kheperad.evolve.reports import figures
+from kheperad.evolve.reports import figures, paths
 from kheperad.evolve.scoring.intervals import mean_interval
 from kheperad.evolve.scoring.rollouts import conditions_for, unseen_trials
 from kheperad.evolve.sweeps.cells import cells_of, sweep
@@ -104,7 +104,7 @@ def robust():
         yield Figure("the best blind controller of 5 seeds", (result := assess(best, blind=True)).fitness)
         yield Figure("  collisions a minute", result.collisions_per_minute)
         draw("blind", best, blind=True)
-    (ROOT / "docs/paths.svg").write_text(figures.svg(figures.paths(panels)))
+    (ROOT / "docs/paths.svg").write_text(figures.svg(paths.paths(panels)))
 
 
 BENCHMARKS = (options, saver, robust)

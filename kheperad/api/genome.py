@@ -87,6 +87,10 @@ class Encoding:
         """What the genome means, for `kheperactl genome show`: named arrays, with a row for each target."""
         return {"genes": genome}
 
+    def lesions(self, genome: Genome) -> Mapping[str, Genome]:
+        """For `khepera-evolve test --lesion`: by each neuron's name, a genome in which that neuron is silent."""
+        return {}
+
     def describe(self, genome: Genome) -> str | None:
         """The same in words. By default the arrays are printed."""
         return None

@@ -10,12 +10,11 @@ from kheperad import evolve
 from kheperad.api import registry
 from kheperad.api.errors import KheperaError
 from kheperad.api.settings import assignments, choices, merged
+from kheperad.cli import assessing
 from kheperad.host import clock, command_line
 
 if TYPE_CHECKING:
     from kheperad.evolve.runs.directory import Summary
-    from kheperad.evolve.scoring.robot_trials import RobotAssessment
-    from kheperad.evolve.scoring.unseen import Assessment
 
 
 def changes_of(args: argparse.Namespace) -> dict[str, Any]:
@@ -83,29 +82,6 @@ def resume(args: argparse.Namespace) -> None:
     options = {"generations": args.generations, "sockets": args.socket, "jobs": args.jobs, "began": clock.STARTED}
     with progress_of(args) as progress, keeping_results(args.out):
         show_summary(args, evolve.resume(args.out, progress=progress, **options))
-
-
-def test(args: argparse.Namespace) -> None:
-    from kheperad.evolve import idle
-    from kheperad.evolve.experiment import conditions_for
-
-    source = command_line.source_of(args)
-    idle.refuse(changes_of(args), [idle.IN_A_TEST])
-    conditions = conditions_for(source, args.experiment, changes_of(args))
-    idle.refuse(changes_of(args), [idle.in_a_test(conditions, on_a_robot=bool(args.socket))])
-    result: Assessment | RobotAssessment
-    if args.socket and args.blind:
-        raise KheperaError("--blind is for simulation. On a robot, cover the camera.")
-    if args.socket:
-        from kheperad.evolve.scoring.robot_trials import assess_on_robot
-
-        say = evolve.PrintedProgress().note
-        result = assess_on_robot(source, conditions, args.socket, args.trials or 10, args.seed, clock.STARTED, say)
-        heading = f"{source.name} in {result.trials} trials on the robot"
-    else:
-        result = evolve.assess(source, conditions, args.trials or 200, args.seed, args.blind)
-        heading = f"{source.name} on {result.trials} unseen trials{', blinded' if args.blind else ''}"
-    command_line.show(args, result, "\n".join([heading, *(f"  {name:<20} {value}" for name, value in result.rows())]))
 
 
 def report(args: argparse.Namespace) -> None:
@@ -184,16 +160,7 @@ def main() -> None:
     resuming.add_argument("out", type=Path, metavar="DIR")
     add_running(resuming)
 
-    testing = parser.command("test", test, "score a controller on unseen trials, in simulation or on a robot")
-    command_line.add_source_arguments(testing)
-    testing.add_argument("--experiment", type=Path, metavar="FILE", help="test under this file's conditions")
-    testing.add_argument(
-        "--trials", type=command_line.positive(int), metavar="N", help="default 200, and 10 on a robot"
-    )
-    testing.add_argument("--socket", metavar="PATH", help="run the trials on this daemon's robot")
-    testing.add_argument("--seed", type=command_line.whole_number, default=0, metavar="N")
-    testing.add_argument("--blind", action="store_true", help="hold the camera at a constant grey")
-    add_changes(testing)
+    add_changes(assessing.add_command(parser))
 
     reporting = parser.command("report", report, "write report.html and figures into a run's directory")
     reporting.add_argument("out", type=Path, metavar="DIR")

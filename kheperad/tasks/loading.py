@@ -87,8 +87,8 @@ class TaskTable(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=T
     def _module(self) -> ModuleType:
         if self.sha256 not in _sources:
             raise KheperaError(
-                f"its task is {self.name}, and a genome never has a file run. Name the task yourself: pass "
-                "--experiment with the experiment's file, or --set task.name=FILE.py:NAME."
+                f"its task is {self.name}, and a genome never has a file run. Pass the run's directory in its "
+                "place, or --experiment with the experiment's file."
             )
         if (key := (self.sha256, self.file)) not in _modules:
             module = ModuleType(f"kheperad_task_{self.sha256[:12]}")

@@ -12,7 +12,7 @@ from msgspec import Meta
 
 from kheperad.api import Reals, Robot, Wheels
 from kheperad_neural import draw
-from kheperad_neural.network import MOST_NEURONS, WHEELS, Network, Numbers, Shared
+from kheperad_neural.network import MOST_NEURONS, WHEELS, Network, Numbers, Shared, silenced
 
 TAU_SPREAD = 3.0
 """A gene of 1 makes the time constant 20 times `tau_s`, and one of -1 a twentieth."""
@@ -62,6 +62,9 @@ class Ctrnn(Network):
             "input_weights": rows[:, 2:end],
             "recurrent_weights": rows[:, end:],
         }
+
+    def lesions(self, genome: Numbers) -> Mapping[str, Numbers]:
+        return silenced(genome, self._neurons, [len(genome) // len(self._neurons)] * len(self._neurons))
 
     def draw(self, genome: Numbers) -> str:
         rows = genome.reshape(len(self._neurons), -1)[:, 1:].tolist()

@@ -9,7 +9,7 @@ from msgspec import Meta
 
 from kheperad.api import Reals, Robot, Wheels
 from kheperad_neural import draw
-from kheperad_neural.network import MOST_NEURONS, WHEELS, Network, Numbers, Shared
+from kheperad_neural.network import MOST_NEURONS, WHEELS, Network, Numbers, Shared, silenced
 
 Layers = Annotated[tuple[Annotated[int, Meta(ge=1, le=MOST_NEURONS)], ...], Meta(max_length=3)]
 
@@ -56,6 +56,10 @@ class Mlp(Network):
         for number, layer in enumerate(self._layers(genome), 1):
             arrays |= {f"weights_{number}": layer[:, 1:], f"biases_{number}": layer[:, 0]}
         return arrays
+
+    def lesions(self, genome: Numbers) -> Mapping[str, Numbers]:
+        genes = [len(neuron) for layer in self._layers(genome) for neuron in layer]
+        return silenced(genome, [*(f"h{k}" for k in range(sum(self._sizes[1:-1]))), *WHEELS], genes)
 
     def draw(self, genome: Numbers) -> str:
         numbers = itertools.count()

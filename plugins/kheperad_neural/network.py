@@ -1,5 +1,6 @@
 """What both networks have: inputs, hidden neurons, and an output neuron for each wheel."""
 
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
 import msgspec
@@ -27,3 +28,12 @@ class Network(Encoding):
         self.needs = needs_for(parameters.inputs, robot, parameters.pixels)
         inputs = Inputs(self.needs, robot)
         self.input_names, self.scales = inputs.names, inputs.scales
+
+
+def silenced(genome: Numbers, neurons: Sequence[str], genes: Sequence[int]) -> Mapping[str, Numbers]:
+    """Each neuron has so many genes in a row. With all of them 0, its output stays 0."""
+    lesioned, first = {}, 0
+    for name, count in zip(neurons, genes, strict=True):
+        lesioned[name] = genome.copy()
+        lesioned[name][first : (first := first + count)] = 0
+    return lesioned

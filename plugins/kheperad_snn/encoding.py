@@ -11,7 +11,7 @@ from kheperad.api import Bits, Controller, Encoding, Inputs, Robot, needs_for
 from kheperad.api.blocks import Batch
 from kheperad_snn import show, template
 from kheperad_snn.network import PIXELS, Network, Parameters
-from kheperad_snn.wiring import from_reals
+from kheperad_snn.wiring import from_reals, silenced
 
 if TYPE_CHECKING:
     from kheperad_snn.controller import Packing
@@ -52,6 +52,10 @@ class SpikingEncoding(Encoding):
 
     def weights(self, genome: NDArray[np.uint8]) -> Mapping[str, Any]:
         return show.weights(self.network, genome)
+
+    def lesions(self, genome: NDArray[np.uint8]) -> Mapping[str, NDArray[np.uint8]]:
+        """Receptors too, since a pixel that is held at 0 would give its neighbours contrast."""
+        return {name: silenced(self.network, genome, k) for k, name in enumerate(self.network.source_names())}
 
     def describe(self, genome: NDArray[np.uint8]) -> str:
         return show.describe(self.network, genome)

@@ -72,6 +72,17 @@ def decode(network: Network, genomes: NDArray[np.uint8]) -> Wiring:
     return Wiring(levels, network.max_weight / (2**network.weight_bits - 1), **parameters)
 
 
+def silenced(network: Network, genome: NDArray[np.uint8], source: int) -> NDArray[np.uint8]:
+    """A receptor loses its synapses. A neuron loses all its input, and so never spikes."""
+    blocks, neuron = genome.reshape(network.neurons, -1).copy(), source - network.input_count - 1
+    if neuron >= 0:
+        blocks[neuron] = 0
+    else:
+        first = (network.signs == "neuron") + source * network.synapse_bits
+        blocks[:, first : first + network.synapse_bits] = 0
+    return blocks.ravel()
+
+
 def from_reals(network: Network, reals: NDArray[np.float64]) -> NDArray[np.uint8]:
     """One number from -1 to 1 for each neuron's sign, each synapse and each parameter, in the genome's order."""
     blocks, own_sign = np.clip(reals, -1, 1).reshape(len(reals), network.neurons, -1), int(network.signs == "neuron")

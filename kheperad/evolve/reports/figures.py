@@ -1,29 +1,36 @@
 """The figures of a report."""
 
 import io
-import itertools
-import math
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.patches import Circle, Patch, Polygon, Rectangle
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
-from kheperad.api import Arena, Episode
+from kheperad.host.files import write_whole
 
 Columns = Mapping[str, NDArray[np.float64]]
 """Those of generations.csv. What is not known is NaN."""
 
 
 def svg(figure: Figure) -> str:
-    text = io.StringIO()
+    return _encoded(figure, "svg").decode()
+
+
+def save(figure: Figure, path: Path) -> None:
+    """In the format that its name ends with."""
+    write_whole(path, _encoded(figure, path.suffix[1:].lower()))
+
+
+def _encoded(figure: Figure, kind: str) -> bytes:
+    data = io.BytesIO()
     with matplotlib.rc_context({"svg.hashsalt": "kheperad"}):
-        figure.savefig(text, format="svg", metadata={"Date": None})
-    return text.getvalue()
+        figure.savefig(data, format=kind, dpi=150, metadata={"Date": None} if kind == "svg" else None)
+    return data.getvalue()
 
 
 def plain(text: str) -> str:
@@ -47,52 +54,6 @@ def curves(lines: Mapping[str, tuple[Columns, str]], y_label: str) -> Figure:
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.grid(alpha=0.25)
     figure.legend(loc="outside upper center", ncols=3, frameon=False)
-    return figure
-
-
-def _marks_and_lamps(axes: Axes, arena: Arena) -> None:
-    """Black is drawn as dark grey, so that a path shows on it."""
-    shapes: list[tuple[float, Patch]] = []
-    for patch in arena.patches:
-        (x, y), (width, height) = patch.centre_mm, patch.size_mm or (0, 0)
-        disc = Circle((x, y), patch.radius_mm) if patch.radius_mm else None
-        shapes.append((patch.grey, disc or Rectangle((x - width / 2, y - height / 2), width, height)))
-    for line in arena.lines:
-        shapes += [(line.grey, Circle(point, line.width_mm / 2)) for point in line.points_mm]
-        for start, end in itertools.pairwise(line.points_mm):
-            angle = math.atan2(end[1] - start[1], end[0] - start[0])
-            corner = start[0] + math.sin(angle) * line.width_mm / 2, start[1] - math.cos(angle) * line.width_mm / 2
-            shapes.append(
-                (line.grey, Rectangle(corner, math.dist(start, end), line.width_mm, angle=math.degrees(angle)))
-            )
-    for grey, shape in sorted(shapes, key=lambda pair: -pair[0]):
-        shape.set(color=str(0.55 + 0.45 * grey), linewidth=0.2)
-        axes.add_artist(shape)
-        shape.set_clip_path(Rectangle((0, 0), arena.width_mm, arena.height_mm, transform=axes.transData))
-    for lamp in arena.all_lamps:
-        axes.plot(*lamp.centre_mm, "*", color="gold", markeredgecolor="darkorange", markersize=11, zorder=3)
-
-
-def paths(panels: Sequence[tuple[str, Episode]]) -> Figure:
-    """A circle marks the start, and red where the robot touches a wall."""
-    columns = min(4, len(panels))
-    rows = -(-len(panels) // columns)
-    arena = panels[0][1].arena
-    shape = min(2.0, max(0.4, arena.height_mm / arena.width_mm))
-    figure = Figure((1.875 * max(columns, 2), rows * (1.875 * shape + 0.25)), layout="constrained")
-    for index, (title, episode) in enumerate(panels, 1):
-        arena, path, radius_mm = episode.arena, episode.pose, episode.robot.diameter_mm / 2
-        axes = figure.add_subplot(rows, columns, index, aspect="equal")
-        _marks_and_lamps(axes, arena)
-        for inner, outline in enumerate(arena.outlines()):
-            axes.add_patch(Polygon(outline, facecolor="0.8" if inner else "none", edgecolor="0.2"))
-        for wall in arena.walls:
-            axes.plot(*zip(wall.start_mm, wall.end_mm, strict=True), color="0.2")
-        axes.plot(path[:, 0], path[:, 1], lw=0.9)
-        axes.plot(*path[episode.gap_mm < 0.01, :2].T, ".", color="tab:red", markersize=4)
-        axes.add_patch(Circle((float(path[0, 0]), float(path[0, 1])), radius_mm, fill=False, edgecolor="tab:green"))
-        axes.set_title(plain(title), fontsize=9)
-        axes.set_axis_off()
     return figure
 
 

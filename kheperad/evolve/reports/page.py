@@ -15,11 +15,11 @@ from kheperad.api import Episode, Source, registry
 from kheperad.api.errors import KheperaError
 from kheperad.api.genome_file import from_text
 from kheperad.evolve.experiment import Experiment
-from kheperad.evolve.reports import figures
+from kheperad.evolve.reports import figures, paths
 from kheperad.evolve.runs.directory import RunDirectory
 from kheperad.evolve.runs.progress import duration
 from kheperad.evolve.scoring.rollouts import unseen_trials
-from kheperad.evolve.scoring.unseen import assess, measures, summarise
+from kheperad.evolve.scoring.unseen import assess, assessed
 from kheperad.host.files import write_whole
 from kheperad.tasks.episode import Fitness
 
@@ -147,7 +147,7 @@ def _champion(page: Page, champion: Source, experiment: Experiment, fitness: Fit
         (f"fitness {trials.fitness[k]:.2f}" if can_score else "", path) for k, path in enumerate(trials.episodes.each())
     ]
     page.figure(
-        "paths", figures.svg(figures.paths(panels)), "The first 4 of 200 trials. Green is the start, red a collision."
+        "paths", figures.svg(paths.paths(panels)), "The first 4 of 200 trials. Green is the start, red a collision."
     )
     if wiring := registry.draw(champion, experiment.described_robot()):
         page.figure("wiring", wiring, "Its wiring.")
@@ -185,7 +185,7 @@ def _behaviours(
     for individual, (scored, source) in individuals.items():
         trials = next(unseen_trials(source, experiment, experiment.checked_task(fitness), TRIALS_EACH))
         assert trials.episodes
-        result = summarise([measures(trials, experiment.trial.period_s)], experiment.trial.fitness, blind=False)
+        result = assessed([trials], experiment, experiment.checked_task(fitness))
         if name := kinds.name(trials.episodes, asdict(result)):
             unseen = f"{result.fitness:.3f}" if can_score else "not scored"
             rows.append((individual, f"{scored:.3f}", unseen, f"{result.collisions_per_minute:.2f}", name))
@@ -196,6 +196,6 @@ def _behaviours(
         "p", f"{len(rows)} of the best {len(individuals)} are good, over {TRIALS_EACH} simulated trials each.{found}"
     )
     if rows:
-        page.figure("behaviours", figures.svg(figures.paths(list(examples.items()))), "The fittest of each kind.")
+        page.figure("behaviours", figures.svg(paths.paths(list(examples.items()))), "The fittest of each kind.")
         page.table(rows, ("Individual", "In the run", "Unseen", "Collisions a minute", "Behaviour"))
     page.add("p", kinds.rule)

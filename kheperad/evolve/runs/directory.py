@@ -72,6 +72,11 @@ class Settings(Struct, frozen=True):
     task_folder: str | None = None
     """Of a task in a file, as seen from the run's directory, so that the two can be moved together."""
 
+    @property
+    def own_function(self) -> str | None:
+        """The name of a fitness function or task that was passed from Python."""
+        return self.fitness_function or self.own_task
+
     def refuse_another_task(self, task: OwnTask | None, where: object) -> None:
         if self.own_task is None and task is not None:
             raise KheperaError(f"{where}: this run was begun without `task=`, and takes no other task.")
@@ -162,11 +167,14 @@ class RunDirectory:
         """A task in the user's file is looked for, and refused if it has changed."""
         tables = merged(settings.experiment, {"search": {"generations": settings.generations}})
         experiment = convert(tables, Experiment, str(self.settings_file))
-        if experiment.task and read_task:
-            beside = (self.path / (settings.task_folder or "")).resolve()
-            folders = beside, Path(experiment.task.folder or ""), Path.cwd()
-            return msgspec.structs.replace(experiment, task=experiment.task.found_in(folders))
-        return experiment
+        return self.with_its_task(experiment, settings) if read_task else experiment
+
+    def with_its_task(self, experiment: Experiment, settings: Settings) -> Experiment:
+        if experiment.task is None:
+            return experiment
+        beside = (self.path / (settings.task_folder or "")).resolve()
+        folders = beside, Path((settings.experiment.get("task") or {}).get("folder", "")), Path.cwd()
+        return msgspec.structs.replace(experiment, task=experiment.task.found_in(folders))
 
     def results(self) -> Iterator[Result]:
         return read_results(self.results_file, self.settings().check)

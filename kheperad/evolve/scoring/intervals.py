@@ -20,6 +20,6 @@ def mean_interval(values: ArrayLike) -> tuple[float, float] | None:
 def score_rows(
     function: str, fitness: float, interval: tuple[float, float] | None, success: float | None
 ) -> list[tuple[str, str]]:
-    within = " (95% interval {:.3f} to {:.3f})".format(*interval) if interval else ""
-    rows = [(function if function.endswith("fitness") else f"{function} fitness", f"{fitness:.3f}{within}")]
+    within = " (95% interval {:z.3f} to {:z.3f})".format(*interval) if interval else ""
+    rows = [(function if function.endswith("fitness") else f"{function} fitness", f"{fitness:z.3f}{within}")]
     return rows if success is None else [*rows, ("success", f"{success:.1%}")]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kheperad.api import Arena, Controller, Episode, KheperaError, Source, registry
+from kheperad.api import Arena, Controller, Episode, KheperaError, Robot, Source, registry
 from kheperad.api.blocks import Batch, BatchController, columns
 from kheperad.evolve.experiment import conditions_for
 from kheperad.sim.kernels.steps import batch_of_controller
@@ -23,6 +23,8 @@ from kheperad.tasks.loading import OwnTask
 CYCLES_AT_ONCE = 2**17
 TRIALS_AT_ONCE = 256
 GREY = 0.5
+Build = Callable[[Robot, int], Controller]
+"""Makes a fresh controller from a seed."""
 
 
 def unseen_trials(
@@ -34,15 +36,20 @@ def unseen_trials(
     blind: bool = False,
     watch: Watch | None = None,
     silenced: Collection[int] = (),
+    build: Build | None = None,
 ) -> Iterator[Outcomes]:
-    """With their episodes, some at a time. `watch` is shown their controllers after each cycle."""
+    """With their episodes, some at a time. `watch` is shown their controllers after each cycle.
+
+    `silenced` are inputs that it gets as 0. With `build`, `source` only names the controller.
+    """
     robot, cycles = conditions.described_robot(task), conditions.trial.cycles(conditions.trial.seconds)
-    controller = registry.build(source, robot, seed)
+    make = build or functools.partial(registry.build, source)
+    controller = make(robot, seed)
 
     def controllers(seeds: NDArray[np.uint32]) -> Batch | list[Controller]:
         if (batch := batch_of_controller(controller, seeds)) and not watch:
             return batch
-        made = [registry.build(source, robot, int(seed)) for seed in seeds]
+        made = [make(robot, int(seed)) for seed in seeds]
         for one, state in zip(made, columns(batch.state, len(seeds)) if batch else (), strict=False):
             if isinstance(one, BatchController):
                 one.restore(state.tobytes())  # so that watching a trial does not change its luck

@@ -1,6 +1,6 @@
 """What `khepera-evolve test` tells of a controller."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from kheperad.evolve.experiment import conditions_for
 from kheperad.evolve.scoring.intervals import mean_interval, score_rows
 from kheperad.evolve.scoring.rollouts import unseen_trials
 from kheperad.sim.outcomes import Outcomes
+from kheperad.tasks.checked import CheckedTask
 from kheperad.tasks.conditions import Conditions
 from kheperad.tasks.episode import Fitness
 from kheperad.tasks.loading import OwnTask
@@ -37,7 +38,7 @@ class Assessment(Struct, frozen=True):
     def rows(self) -> list[tuple[str, str]]:
         return [
             *score_rows(self.function, self.fitness, self.fitness_interval, self.success),
-            ("collisions a minute", f"{self.collisions_per_minute:.2f}"),
+            ("collisions a minute", f"{self.collisions_per_minute:z.2f}"),
             ("time stuck", f"{self.time_stuck:.1%}"),
             ("area covered", f"{self.area_covered:.1%}"),
         ]
@@ -59,11 +60,20 @@ def measures(outcomes: Outcomes, period_s: float) -> NDArray[Any]:
     return np.stack([outcomes.fitness, *rates, area_covered(outcomes), success])
 
 
-def summarise(parts: Sequence[NDArray[np.float64]], function: str, blind: bool) -> Assessment:
-    fitness, *others = np.concatenate(parts, axis=1)
+def assessed(parts: Iterable[Outcomes], conditions: Conditions, task: CheckedTask, blind: bool = False) -> Assessment:
+    fitness, *others = np.concatenate([measures(part, conditions.trial.period_s) for part in parts], axis=1)
     collisions, stuck, area, success = (float(values.mean()) for values in others)
     figures = float(fitness.mean()), mean_interval(fitness), collisions, stuck, area
-    return Assessment(*figures, function, len(fitness), blind, None if np.isnan(success) else success)
+    return Assessment(*figures, task.name, len(fitness), blind, None if np.isnan(success) else success)
+
+
+def side_by_side(results: Mapping[str, Assessment]) -> list[list[str]]:
+    """A header, and a row for each."""
+    has_success = any(one.success is not None for one in results.values())
+    rows = [["", "fitness", *["success"] * has_success]]
+    for name, one in results.items():
+        rows.append([name, f"{one.fitness:z.3f}", *[f"{one.success or 0:.1%}"] * has_success])
+    return rows
 
 
 def assess(
@@ -78,5 +88,4 @@ def assess(
     """`blind` holds the camera at a constant grey."""
     conditions = conditions or conditions_for(source)
     checked = conditions.checked_task(fitness, task)
-    parts = unseen_trials(source, conditions, checked, trials, seed, blind)
-    return summarise([measures(part, conditions.trial.period_s) for part in parts], checked.name, blind)
+    return assessed(unseen_trials(source, conditions, checked, trials, seed, blind), conditions, checked, blind)
