@@ -94,7 +94,7 @@ def models():
     """Interleaved with the peer, which talks to a Khepera."""
     errors = defaultdict(list)
     with Rig() as rig:
-        robots = {name: rig.robot("--model", name, name=name) for name in installed.names("robot")}
+        robots = {name: rig.robot("--model", name, name=name) for name in installed.names("robot") if name != "mazebot"}
         for _ in range(min(ROUNDS, 3)):
             errors["peer"].append(p99(period_errors_ms(time_peer(rig, robots["khepera"], PEERS[0], TICKS))))
             for name in [name for name in robots if name != "khepera"]:

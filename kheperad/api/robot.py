@@ -51,6 +51,11 @@ class Robot(Struct, frozen=True):
     floor_max: int = 1023
     task_inputs: tuple[str, ...] = ()
     """Numbers that the task gives controllers as if they were sensors, such as a battery's charge."""
+    rangers_deg: tuple[float, ...] = ()
+    ranger_reach_mm: float = 200.0
+    """From its centre."""
+    bumpers_deg: tuple[float, ...] = ()
+    """The middle of each."""
 
     def capped(self, wheels: tuple[float, float]) -> tuple[float, float]:
         """Slowed to `max_speed_mm_s` at the same ratio, so on the same curve. Speeds within it stay as they are."""

@@ -10,7 +10,7 @@ from kheperad import evolve
 from kheperad.api import registry
 from kheperad.api.errors import KheperaError
 from kheperad.api.settings import assignments, choices, merged
-from kheperad.cli import assessing
+from kheperad.cli import assessing, elites
 from kheperad.host import clock, command_line
 
 if TYPE_CHECKING:
@@ -165,6 +165,8 @@ def main() -> None:
     reporting = parser.command("report", report, "write report.html and figures into a run's directory")
     reporting.add_argument("out", type=Path, metavar="DIR")
     reporting.add_argument("compare", nargs="*", type=Path, metavar="OTHER", help="runs to draw beside it")
+
+    elites.add_command(parser)
 
     sweeping = parser.command("sweep", sweep, "simulate presets, times a grid, times seeds; run it again to resume")
     sweeping.add_argument("--preset", nargs="+", action="extend", required=True, metavar="NAME", help="or FILE.toml")

@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from kheperad.evolve.experiment import Experiment as Experiment
     from kheperad.evolve.experiment import load_experiment as load_experiment
     from kheperad.evolve.reports.page import report as report
+    from kheperad.evolve.runs.elites import Elites as Elites
     from kheperad.evolve.runs.progress import PrintedProgress as PrintedProgress
     from kheperad.evolve.runs.progress import Progress as Progress
     from kheperad.evolve.runs.run import evolve as evolve
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "Experiment": "experiment",
     "load_experiment": "experiment",
+    "Elites": "runs.elites",
     "Judge": "scoring.judge",
     "PrintedProgress": "runs.progress",
     "Progress": "runs.progress",

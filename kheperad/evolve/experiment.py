@@ -1,5 +1,6 @@
 """An experiment: a preset, a TOML file and changes, in that order."""
 
+import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -24,7 +25,7 @@ SAVER_GENERATIONS = 26
 class Search(Struct, frozen=True, forbid_unknown_fields=True):
     generations: Annotated[int, Meta(ge=1, le=10**7)] = 12
     population: Annotated[int, Meta(ge=2, le=100_000)] = 60
-    algorithm: Literal["genetic", "cma"] = "genetic"
+    algorithm: Literal["genetic", "cma", "novelty", "map-elites"] = "genetic"
     sigma: Annotated[float, Meta(gt=0, le=2)] = 0.3
     """CMA-ES's first step size, and how far a mutation moves a real number."""
     saver: bool = False
@@ -39,14 +40,30 @@ class Search(Struct, frozen=True, forbid_unknown_fields=True):
     """By default 24 in simulation, and 5 on a robot."""
     retest_epochs: Annotated[int, Meta(ge=1, le=1000)] | None = None
     """By default 32 in simulation, and 6 on a robot."""
+    cells: Annotated[int, Meta(ge=2, le=100_000)] = 2500
+    """Of the archive. A grid has as near to this many as it can."""
+    neighbours: Annotated[int, Meta(ge=1, le=1000)] = 15
+    """Novelty is the mean distance to so many."""
+    descriptor_ranges: tuple[tuple[float, float], ...] = ()
+    """In place of the task's."""
+    keep_all: bool = False
+    """Every result goes into results.jsonl, however long the run."""
 
     def __post_init__(self) -> None:
+        if not all(0 < high - low < math.inf for low, high in self.descriptor_ranges):
+            raise ValueError("each of descriptor_ranges is a lowest value, then a higher one")
+        if self.saver and self.keeps_archive:
+            raise ValueError("the saver cuts epochs short, so their descriptors could not be compared. Leave it out")
         if self.parent_count > self.population:
             raise ValueError(f"{self.parents} parents cannot be chosen from a population of {self.population}")
         if self.algorithm == "cma" and self.population < 5:
             raise ValueError("CMA-ES needs a population of 5 or more")
         if self.elite >= self.population:
             raise ValueError("elite must be smaller than population")
+
+    @property
+    def keeps_archive(self) -> bool:
+        return self.algorithm in ("novelty", "map-elites")
 
     @property
     def parent_count(self) -> int:
@@ -88,6 +105,8 @@ class Experiment(Conditions, frozen=True):
             encoding = plugin.encoding(parameters, robot)
         if encoding.space.size * self.search.population > MOST_GENES_IN_A_POPULATION:
             raise KheperaError(f"a population is limited to {MOST_GENES_IN_A_POPULATION:,} genes in all.")
+        if self.search.keeps_archive and encoding.space.size * self.search.cells > MOST_GENES_IN_A_POPULATION:
+            raise KheperaError(f"an archive is limited to {MOST_GENES_IN_A_POPULATION:,} genes: lower search.cells.")
         return encoding
 
     def genome_file(self, genome: Genome, origin: Mapping[str, Any] = {}, task: CheckedTask | None = None) -> bytes:

@@ -28,6 +28,16 @@ def in_a_run(experiment: Experiment, on_robots: bool = False) -> dict[str, str]:
         idle |= {f"search.{name}": 'it is for search.algorithm = "genetic"' for name in unused}
     elif isinstance(experiment.encoding().space, Bits):
         idle["search.sigma"] = 'it is for search.algorithm = "cma", and for real numbers'
+    if search.algorithm == "map-elites":
+        idle |= dict.fromkeys(("search.parents", "search.elite"), "every elite in the archive is a parent, and stays")
+    if search.algorithm != "novelty":
+        idle["search.neighbours"] = 'it is for search.algorithm = "novelty"'
+    if not search.keeps_archive:
+        idle |= dict.fromkeys(
+            ("search.cells", "search.descriptor_ranges"), "only novelty and map-elites have an archive"
+        )
+    if on_robots or search.algorithm == "genetic":
+        idle["search.keep_all"] = "this run keeps every result in any case"
     if experiment.task:
         idle["trial.fitness"] = "the task gives the fitness"
     if on_robots:

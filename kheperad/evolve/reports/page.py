@@ -15,11 +15,12 @@ from kheperad.api import Episode, Source, registry
 from kheperad.api.errors import KheperaError
 from kheperad.api.genome_file import from_text
 from kheperad.evolve.experiment import Experiment
-from kheperad.evolve.reports import figures, paths
+from kheperad.evolve.reports import archive_map, figures, paths
 from kheperad.evolve.runs.directory import RunDirectory
 from kheperad.evolve.runs.progress import duration
 from kheperad.evolve.scoring.rollouts import unseen_trials
 from kheperad.evolve.scoring.unseen import assess, assessed
+from kheperad.evolve.search.archive import Archive
 from kheperad.host.files import write_whole
 from kheperad.tasks.episode import Fitness
 
@@ -101,6 +102,11 @@ def report(out: str | Path, compare: Sequence[str | Path] = (), fitness: Fitness
         ]
     )
     _fitness(page, columns, {str(other): _columns(RunDirectory(other)) for other in (out, *compare) if compare})
+    if (stored := directory.checkpoint()) and (archive := Archive.of(stored.state)):
+        is_place = not settings.own_task and not experiment.checked_task().task.defines("descriptor")
+        page.add("h2", "The archive")
+        drawn = archive_map.archive_map(archive, experiment.arena if is_place else None)
+        page.figure("archive", figures.svg(drawn), archive_map.caption(archive))
     _champion(page, champion, experiment, fitness, can_score)
     _behaviours(page, individuals, experiment, fitness, can_score)
     page.add("h2", "Settings")

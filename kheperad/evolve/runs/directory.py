@@ -1,4 +1,4 @@
-"""A run directory. run.json and results.jsonl are the record; every other file can be made from them."""
+"""A run directory. run.json, results.jsonl and search.npz are the record; every other file can be made from them."""
 
 import contextlib
 import fcntl
@@ -16,6 +16,7 @@ from kheperad.api import Source
 from kheperad.api.errors import KheperaError
 from kheperad.api.settings import convert, merged, read_bytes
 from kheperad.evolve.experiment import Experiment
+from kheperad.evolve.runs.checkpoint import Checkpoint, read_checkpoint
 from kheperad.evolve.runs.journal import read_results
 from kheperad.evolve.scoring.rounds import Result
 from kheperad.host.files import UNFINISHED, write_whole
@@ -117,6 +118,7 @@ class RunDirectory:
         self.settings_file, self.results_file = self.path / "run.json", self.path / "results.jsonl"
         self.generations_file, self.best_file = self.path / "generations.csv", self.path / "best.bin"
         self.summary_file = self.path / "summary.json"
+        self.checkpoint_file, self.archive_file = self.path / "search.npz", self.path / "archive.csv"
 
     def refuse_if_occupied(self) -> None:
         if self.settings_file.exists():
@@ -179,6 +181,9 @@ class RunDirectory:
     def results(self) -> Iterator[Result]:
         return read_results(self.results_file, self.settings().check)
 
+    def checkpoint(self) -> Checkpoint | None:
+        return read_checkpoint(self.checkpoint_file, self.settings().check)
+
     def last_population(self) -> list[Result]:
         """Of the last whole generation, best first."""
         size, whole = self.experiment(self.settings(), read_task=False).search.population, []
@@ -186,6 +191,8 @@ class RunDirectory:
         for _, generation in itertools.groupby(scored, lambda result: result.generation):
             if len(results := list(generation)) == size:
                 whole = results
+        if (stored := self.checkpoint()) and (not whole or stored.standing.last.generation > whole[0].generation):
+            whole = stored.standing.population
         if not whole:
             raise KheperaError(f"{self.path}: no generation is finished yet.")
         return sorted(whole, key=lambda result: (-result.fitness, result.individual))

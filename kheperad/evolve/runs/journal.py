@@ -1,4 +1,4 @@
-"""results.jsonl: every result of a run, one per line, only ever appended to.
+"""results.jsonl: a run's results, one per line, only ever appended to.
 
 Each line ends with a checksum that goes on from the line before, and the first goes on from the run's
 settings. So a changed, lost or moved line is noticed, and so are settings edited in mid-run.
@@ -51,12 +51,23 @@ class Journal:
         self._file = path.open("ab")
         self._stored = itertools.groupby(itertools.islice(read_results(path, check), lines), lambda r: r.key)
         self._next = next(self._stored, None)
+        self.lines = lines
+        self.position = 0
+        """How many lines are of the rounds so far."""
+
+    @property
+    def is_ahead(self) -> bool:
+        """Whether it holds rounds that have not been asked for yet."""
+        return self._next is not None
 
     def recall(self, round_: Round) -> list[Result]:
         """What is stored of a round. Rounds must be asked for in order."""
-        while self._next and self._next[0] < round_.key:
-            self._next = next(self._stored, None)
-        return list(self._next[1]) if self._next and self._next[0] == round_.key else []
+        found = []
+        while self._next and self._next[0] <= round_.key:
+            key, results = self._next[0], list(self._next[1])
+            self._next, self.position = next(self._stored, None), self.position + len(results)
+            found += results if key == round_.key else []
+        return found
 
     def append(self, results: list[Result]) -> None:
         parts = []
@@ -66,8 +77,12 @@ class Journal:
             parts += [body, _TAIL % self._check]
         self._file.write(b"".join(parts))
         self._file.flush()
+        self.position += len(results)
         if self._durable:
-            os.fsync(self._file.fileno())
+            self.sync()
+
+    def sync(self) -> None:
+        os.fsync(self._file.fileno())
 
     def close(self) -> None:
         self._file.close()

@@ -8,8 +8,8 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from kheperad.host.command_line import printable
 from kheperad.evolve.scoring.rounds import Result
+from kheperad.host.command_line import printable
 
 
 class Generation(Struct, frozen=True):
@@ -25,6 +25,8 @@ class Generation(Struct, frozen=True):
     """Since the run began."""
     battery: float | None
     """The lowest level."""
+    coverage: float | None = None
+    """The share of the archive's cells that are filled."""
 
     @classmethod
     def of(
@@ -82,6 +84,7 @@ class PrintedProgress(Progress):
             self._printed = time.monotonic()
             drift = "" if generation.reference is None else f", reference {generation.reference:.3f}"
             figures = f"mean {generation.mean:.3f}, best {generation.best:.3f}{drift}"
+            figures += "" if generation.coverage is None else f", {generation.coverage:.0%} of the archive filled"
             self.note(f"generation {generation.generation}/{self._generations}: {figures}{self._left()}")
 
     def _left(self) -> str:

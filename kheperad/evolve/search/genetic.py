@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from kheperad.api.genome import Genomes
 from kheperad.evolve.experiment import Search
+from kheperad.evolve.search.optimiser import Optimiser, Scored
 
 
 def ranked(fitness: NDArray[np.float64]) -> NDArray[np.intp]:
@@ -12,17 +13,34 @@ def ranked(fitness: NDArray[np.float64]) -> NDArray[np.intp]:
     return np.argsort(-fitness, kind="stable")
 
 
-def breed(ranking: Genomes, search: Search, random: np.random.Generator) -> Genomes:
-    """The next generation, from this one in order of merit. The elite come first, unchanged."""
-    count, bits = search.population - search.elite, ranking.shape[1]
-    pairs = ranking[random.integers(search.parent_count, size=(2, -(-count // 2)))]
+def offspring(parents: Genomes, count: int, search: Search, random: np.random.Generator) -> Genomes:
+    """Each parent is as likely as any other."""
+    bits = parents.shape[1]
+    pairs = parents[random.integers(len(parents), size=(2, -(-count // 2)))]
     cuts = np.where(
         random.random(pairs.shape[1]) < search.crossover, random.integers(1, max(2, bits), pairs.shape[1]), bits
     )
     children = np.where(np.arange(bits) < cuts[:, None], pairs, pairs[::-1]).swapaxes(0, 1).reshape(-1, bits)[:count]
     mutated = random.random(children.shape, np.float32) < search.mutation
     if children.dtype.kind == "f":
-        children = children + mutated * np.float32(search.sigma) * random.standard_normal(children.shape, np.float32)
-    else:
-        children = children ^ mutated
+        return children + mutated * np.float32(search.sigma) * random.standard_normal(children.shape, np.float32)
+    return children ^ mutated
+
+
+def breed(ranking: Genomes, search: Search, random: np.random.Generator) -> Genomes:
+    """The next generation, from this one in order of merit. The elite come first, unchanged."""
+    children = offspring(ranking[: search.parent_count], search.population - search.elite, search, random)
     return np.concatenate([ranking[: search.elite], children])
+
+
+class Genetic(Optimiser):
+    has_state = False
+
+    def ask(self, generation: int) -> Genomes:
+        problem = self._problem
+        if generation == 1:
+            return problem.first_generation()
+        return breed(self._ranking, problem.search, problem.random(generation))
+
+    def tell(self, scored: Scored) -> None:
+        self._ranking: Genomes = scored.genomes[ranked(scored.merit)]
