@@ -104,7 +104,11 @@ class Robot:
     def __init__(self, rig, name, flags):
         self.port, self._log = rig.folder / name, rig.folder / f"{name}.jsonl"
         self._exchanges, self._read = [], 0
-        self.process = rig.fork("khepera-sim", "--link", self.port, "--log", self._log, "--stdin", *flags)
+        words = "khepera-sim", "--link", self.port, "--log", self._log, "--stdin", *flags
+        if rig.env == environment(rig.folder):
+            self.process = rig.fork(*words)
+        else:
+            self.process = rig.spawn(*words, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         assert self.process.stdout.readline(), "the virtual robot did not start"
 
     @property
