@@ -13,7 +13,7 @@ from mcap.stream_reader import StreamReader, breakup_chunk
 from mcap.writer import IndexType, Writer
 
 from kheperad import __version__
-from kheperad.api.errors import KheperaError
+from kheperad.api import KheperaError, Robot
 from kheperad.recording.chunks import DAMAGED, MOST_CHUNK_BYTES, chunks
 from kheperad.recording.gaps import Gaps
 from kheperad.rpc.messages import Frame
@@ -32,10 +32,10 @@ class _Stamp(msgspec.Struct):
 
 
 class Recorder:
-    def __init__(self, file: BinaryIO) -> None:
+    def __init__(self, file: BinaryIO, robot: Robot | None = None) -> None:
         self._writer = Writer(file, CHUNK_BYTES, index_types=IndexType.CHUNK | IndexType.MESSAGE | IndexType.METADATA)
         self._writer.start(library=f"kheperad {__version__}")
-        self._writer.add_metadata("kheperad", {"format": FORMAT})
+        self._writer.add_metadata("kheperad", {"format": FORMAT, "robot": msgspec.json.encode(robot).decode()})
         schema = msgspec.json.schema(Frame)
         schema = schema["$defs"]["Frame"] | {"$defs": schema["$defs"]}  # viewers want an object at the root
         schema_id = self._writer.register_schema("kheperad.Frame", "jsonschema", msgspec.json.encode(schema))
@@ -60,8 +60,8 @@ class Recorder:
 
 
 @contextlib.contextmanager
-def recording_to(path: Path) -> Iterator[Recorder]:
-    with created(path) as file, contextlib.closing(Recorder(file)) as recorder:
+def recording_to(path: Path, robot: Robot | None = None) -> Iterator[Recorder]:
+    with created(path) as file, contextlib.closing(Recorder(file, robot)) as recorder:
         yield recorder
 
 
@@ -79,6 +79,8 @@ class Recording:
         self.path = Path(path)
         self.damage: list[str] = []
         self.gaps = Gaps()
+        self.robot: Robot | None = None
+        """Once it is read, if it names one outside its keyframes."""
         self._read = 0
 
     def frames(self) -> Iterator[Frame]:
@@ -129,6 +131,8 @@ class Recording:
             raise KheperaError(f"{self.path}: an MCAP file, but not one that kheperad recorded.")
         if (found := metadata.metadata.get("format")) != FORMAT:
             raise KheperaError(f"{self.path}: has format {found}, and this release reads {FORMAT}.")
+        with contextlib.suppress(msgspec.DecodeError):
+            self.robot = msgspec.json.decode(metadata.metadata.get("robot", ""), type=Robot | None)
         return True
 
     def _note(self, what: str) -> None:

@@ -127,10 +127,9 @@ class Scored:
     descriptor: list[float] | None
 
 
-@contextlib.contextmanager
-def _watched(stepped: SteppedRobot, cancelled: threading.Event | None) -> Iterator[None]:
-    """However this ends, the motors stop."""
-    last, longest_s = math.inf, FROZEN_S + 8 * stepped.robot.period_s
+def held_up_guard(period_s: float, cancelled: threading.Event | None = None) -> Callable[[], None]:
+    """To be called before each step."""
+    last, longest_s = math.inf, FROZEN_S + 8 * period_s
 
     def guard() -> None:
         nonlocal last
@@ -140,7 +139,13 @@ def _watched(stepped: SteppedRobot, cancelled: threading.Event | None) -> Iterat
             raise Refused("stopped", f"the robot stopped, since this program was held up for over {longest_s:g} s.")
         last = clock.now()
 
-    stepped.guard = guard
+    return guard
+
+
+@contextlib.contextmanager
+def _watched(stepped: SteppedRobot, cancelled: threading.Event | None) -> Iterator[None]:
+    """However this ends, the motors stop."""
+    stepped.guard = held_up_guard(stepped.robot.period_s, cancelled)
     try:
         yield
     finally:

@@ -1,0 +1,121 @@
+"""A Khepera in the Enki simulator, which we did not write, as a stand-in for a robot with flaws."""
+
+import contextlib
+import ctypes
+import functools
+import subprocess
+import tempfile
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+
+from kheperad.api.blocks import LANES, aligned, columns
+from kheperad.sim.kernels.steps import batch_of_controller
+from kheperad.tasks.episode import DEFAULT_TRIAL, explicit, reset_is_done
+from tests.rig import Rig
+
+SOURCE = Path(__file__).with_name("enki_robot.cpp")
+
+
+@functools.cache
+def built():
+    """The program and the library. Call it before forking, so that they are compiled once."""
+    folder = Path(tempfile.gettempdir(), f"kheperad-enki-{SOURCE.stat().st_mtime_ns}")
+    if not (folder / "robot").exists():
+        folder.mkdir(mode=0o700, exist_ok=True)
+        compiler = functools.partial(subprocess.run, cwd=folder, check=True)
+        compiler(["g++", "-O2", "-std=c++17", "-fPIC", "-c", SOURCE, "-o", "robot.o"])
+        compiler(["g++", "-shared", "robot.o", "-lenki", "-o", "robot.so"])
+        compiler(["g++", "robot.o", "-lenki", "-o", "robot"])
+    library = ctypes.CDLL(str(folder / "robot.so"))
+    library.robot_new.restype, library.robot_answer.restype = ctypes.c_void_p, ctypes.c_char_p
+    library.robot_answer.argtypes = ctypes.c_void_p, ctypes.c_char_p
+    library.robot_truth.argtypes, library.robot_free.argtypes = [ctypes.c_void_p] * 2, [ctypes.c_void_p]
+    return folder / "robot", library
+
+
+def words(options):
+    return [f"{key}={float(value):g}" for key, value in options.items()]
+
+
+def flawed(seed):
+    """Sensor gains from 0 to 1.1 with one or two dead, floors to 300, lag to 0.12 s, and wheels up to 6% apart."""
+    random = np.random.default_rng(seed)
+    gains, apart = random.uniform(0.1, 1.1, 8) * random.choice([1, 1, 0.5]), random.uniform(-0.03, 0.03)
+    gains[random.choice(8, random.integers(1, 3), replace=False)] = 0
+    options = {f"gain{k}": round(gain, 3) for k, gain in enumerate(gains)}
+    options |= {f"floor{k}": round(floor) for k, floor in enumerate(random.uniform(0, 300, 8))}
+    wheels = "size" if seed % 5 == 0 else "gain"
+    options |= {f"left_{wheels}": round(1 - apart, 4), f"right_{wheels}": round(1 + apart, 4)}
+    at_walls = [{}, {"stall": 1}, {}, {"stall": 1, "slip": 1}, {"stall": 1}, {"ground_speeds": 1}][seed % 6]
+    return options | at_walls | {"lag": round(random.uniform(0, 0.12), 3), "stripes": 0, "seed": seed}
+
+
+@contextlib.contextmanager
+def behind_a_daemon(options, **config):
+    with Rig() as rig:
+        port = rig.folder / "enki"
+        rig.spawn(built()[0], port, "lockstep=1", *words(options), stdout=subprocess.PIPE).stdout.readline()
+        yield rig.daemon(SimpleNamespace(port=port), free_run=True, **config)
+
+
+class Fleet:
+    """Copies of one robot, each with its own start and stripes, in this process and in lockstep."""
+
+    def __init__(self, each_options):
+        self._library = built()[1]
+        texts = (" ".join(["lockstep=1", *words(options)]).encode() for options in each_options)
+        self._robots = list(map(self._library.robot_new, texts))
+
+    def __del__(self):
+        for robot in self._robots:
+            self._library.robot_free(robot)
+
+    def ask(self, request):
+        """A row of numbers for each robot."""
+        skipped = len(request) + 1
+        replies = b",".join(self._library.robot_answer(robot, request)[skipped:] for robot in self._robots)
+        return np.fromstring(replies, np.float32, sep=",").reshape(len(self._robots), -1)
+
+    def drive(self, wheels_mm_s, which=None):
+        for k, (left, right) in enumerate(np.rint(wheels_mm_s / 8).astype(int).tolist()):
+            if which is None or which[k]:
+                self._library.robot_answer(self._robots[k], b"D,%d,%d" % (left, right))
+
+    def truth(self):
+        """Each wheel's travel over the floor in mm, and the steps in contact so far."""
+        rows = np.zeros((len(self._robots), 7))
+        for k, robot in enumerate(self._robots):
+            self._library.robot_truth(robot, rows.ctypes.data + k * rows.strides[0])
+        return rows[:, 4:6] * 10, rows[:, 6]
+
+    def inputs(self, needs):
+        (sensor,) = needs.sensors or ["proximity"]
+        return self.ask(b"T,2,N")[:, needs.pixels] / 255 if sensor == "pixels" else self.ask(b"N") / 1023
+
+    def think(self, batch, inputs):
+        table = np.zeros((len(batch.state) * LANES, inputs.shape[1]), np.float32)
+        table[: len(inputs)] = inputs
+        given, wheels = aligned(len(batch.state), inputs.shape[1]), aligned(len(batch.state), 2)
+        given[:] = table.reshape(len(given), LANES, -1).swapaxes(1, 2)
+        for block in range(len(given)):
+            batch.step(batch.constants, batch.state[block], given[block], wheels[block])
+        return columns(wheels, len(inputs))
+
+    def trial(self, batch, needs, reset, cycles=300):
+        """After the usual reset: explicit fitness from the motion over the floor, and contacts a minute."""
+        resetting = batch_of_controller(reset, np.zeros(len(self._robots), np.uint32))
+        going, cycle = np.ones(len(self._robots), bool), 0
+        while going.any():
+            readings, cycle = self.inputs(reset.needs), cycle + 1
+            self.drive(self.think(resetting, readings), going)
+            going &= ~reset_is_done(cycle, readings.max(axis=1), *DEFAULT_TRIAL.reset_cycles)
+        truths = [self.truth()]
+        for _ in range(cycles):
+            self.drive(self.think(batch, self.inputs(needs)))
+            truths.append(self.truth())
+        travel, contact = (np.diff(part, axis=0) for part in zip(*truths, strict=True))
+        speeds = np.clip(travel / DEFAULT_TRIAL.period_s / DEFAULT_TRIAL.top_speed_mm_s, -1, 1)
+        contacts = (np.diff((contact > 0) * 1, axis=0, prepend=0) > 0).sum(axis=0)
+        return np.vectorize(explicit)(speeds[..., 0], speeds[..., 1]).mean(axis=0), contacts * 600 / cycles

@@ -1,0 +1,1 @@
+"""Measures a robot from its own sensors, and gives the `[physics]` that simulates it."""
