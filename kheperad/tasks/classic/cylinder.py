@@ -19,8 +19,8 @@ PRESET = {
     "task": {"name": "cylinder"},
     "arena": {"width_mm": 400, "height_mm": 400, "stripes": False},
     "controller": {"plugin": "ctrnn", "inputs": ["proximity"], "hidden": 2},
-    "search": {"algorithm": "cma", "sigma": 1.0, "population": 33, "generations": 150},
-    "trial": {"seconds": 50, "epochs": 16, "reset": "none"},
+    "search": {"algorithm": "cma", "sigma": 1.0, "population": 65, "generations": 200},
+    "trial": {"seconds": 50, "epochs": 8, "reset": "none"},
     "variation": {"shared": True},
 }
 

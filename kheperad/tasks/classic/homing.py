@@ -23,8 +23,8 @@ PRESET = {
         "lamp": {"centre_mm": [20, 20]},
     },
     "controller": {"plugin": "mlp", "inputs": ["proximity", "ambient", "floor", "battery"], "hidden": 0},
-    "search": {"algorithm": "cma", "sigma": 1.0, "population": 49, "generations": 60},
-    "trial": {"seconds": 60, "epochs": 8},
+    "search": {"algorithm": "cma", "sigma": 1.0, "population": 25, "generations": 100},
+    "trial": {"seconds": 60, "epochs": 16},
     "variation": {"shared": True},
 }
 

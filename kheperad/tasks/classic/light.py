@@ -20,8 +20,8 @@ PRESET = {
     "task": {"name": "light"},
     "arena": {"width_mm": 600, "height_mm": 600, "stripes": False},
     "controller": {"plugin": "mlp", "inputs": ["proximity", "ambient"], "hidden": 0},
-    "search": {"algorithm": "cma", "sigma": 1.0, "population": 25, "generations": 60},
-    "trial": {"seconds": 30, "epochs": 16},
+    "search": {"algorithm": "cma", "sigma": 1.0, "population": 49, "generations": 100},
+    "trial": {"seconds": 30, "epochs": 8},
     "variation": {"shared": True},
 }
 

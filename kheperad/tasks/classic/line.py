@@ -24,7 +24,7 @@ PRESET = {
     "arena": {"width_mm": 900, "height_mm": 900, "stripes": False},
     "controller": {"plugin": "mlp", "inputs": ["floor"], "hidden": 0},
     "search": {"algorithm": "cma", "sigma": 1.0, "population": 25, "generations": 40},
-    "trial": {"seconds": 60, "epochs": 4, "reset": "none"},
+    "trial": {"seconds": 60, "epochs": 8, "reset": "none"},
     "variation": {"shared": True},
 }
 

@@ -16,7 +16,7 @@ PRESET = {
         "boxes": [{"centre_mm": [400, 250], "size_mm": [560, 260]}],
     },
     "controller": {"plugin": "mlp", "inputs": ["proximity"], "hidden": 0},
-    "search": {"algorithm": "cma", "sigma": 1.0, "population": 33, "generations": 60},
+    "search": {"algorithm": "cma", "sigma": 1.0, "population": 33, "generations": 100},
     "trial": {"seconds": 60, "epochs": 4},
     "variation": {"shared": True},
 }

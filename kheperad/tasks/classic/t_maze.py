@@ -19,8 +19,8 @@ PRESET = {
     "task": {"name": "t-maze"},
     "arena": {"stripes": False},
     "controller": {"plugin": "ctrnn", "inputs": ["proximity", "ambient"], "hidden": 2},
-    "search": {"algorithm": "cma", "sigma": 1.0, "population": 49, "generations": 150},
-    "trial": {"seconds": 20, "epochs": 16, "reset": "none"},
+    "search": {"algorithm": "cma", "sigma": 1.0, "population": 97, "generations": 160},
+    "trial": {"seconds": 20, "epochs": 8, "reset": "none"},
     "variation": {"shared": True},
 }
 
