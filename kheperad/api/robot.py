@@ -30,6 +30,17 @@ OPTICS = {"k213": Optics(64, 36.0, 36 / 64), "paper": Optics(16, 150.0, 9.0), "e
 """Of the cameras that are known by name."""
 
 
+class Infrared(Struct, frozen=True, forbid_unknown_fields=True):
+    """What each sensor of a model's ring reads in the simulator, in shares of full scale. `Ring` has the formula."""
+
+    gain: float
+    reach_mm: float
+    knee_mm: float
+    beam_mm: float
+    floor: float = 0.0
+    noise: float = 0.01
+
+
 class Robot(Struct, frozen=True):
     """The robot that a controller is built for."""
 
@@ -56,6 +67,13 @@ class Robot(Struct, frozen=True):
     """From its centre."""
     bumpers_deg: tuple[float, ...] = ()
     """The middle of each."""
+    infrared: Infrared | None = None
+    """Without it, a Khepera's response is stretched to `proximity_reach_mm`."""
+
+    @property
+    def proximity_on_contact(self) -> float:
+        """The share of full scale by which a reading rises when its sensor touches a wall."""
+        return min(1.0, self.infrared.gain) if self.infrared else 1.0
 
     def capped(self, wheels: tuple[float, float]) -> tuple[float, float]:
         """Slowed to `max_speed_mm_s` at the same ratio, so on the same curve. Speeds within it stay as they are."""

@@ -1,7 +1,5 @@
 """`kheperactl doctor`: looks for what would keep a daemon from driving a robot well. All it does to it is stop it."""
 
-import asyncio
-import itertools
 import os
 import resource
 import statistics
@@ -16,6 +14,7 @@ from kheperad.api.errors import KheperaError
 from kheperad.api.robot import PERIOD_S
 from kheperad.host import eventloop, paths
 from kheperad.host.processes import CPU_LATENCY, take_realtime
+from kheperad.link.handshake import LONGEST_ROUND_TRIP_S, round_trips_s, with_round_trip
 from kheperad.link.holders import claim
 from kheperad.link.ports import Port, tcp_address
 from kheperad.link.scheduler import Scheduler
@@ -23,6 +22,7 @@ from kheperad.link.scheduler import Scheduler
 SLOW_TURNAROUND_S = 0.005
 GUARDIAN_PRIORITY = 51
 SLACK_S = 0.1
+SAMPLES = 20
 
 
 class Finding(Struct, frozen=True):
@@ -40,7 +40,9 @@ class Diagnosis(Struct):
     findings: list[Finding]
     port: str | None = None
     baud: int | None = None
+    """None for a line that has no rate."""
     model: str | None = None
+    round_trip_s: float | None = None
 
 
 def diagnose(port: str | None, model: str = "khepera") -> Diagnosis:
@@ -63,8 +65,10 @@ def diagnose(port: str | None, model: str = "khepera") -> Diagnosis:
 
 def _search(port: str, driver: Driver, diagnosis: Diagnosis) -> None:
     bauds = driver.bauds[:1] if tcp_address(port) else driver.bauds  # a serial server sets the rate itself
-    # Each try has an event loop of its own, whose end waits for the thread that closes the port.
-    if not any(eventloop.run(_examine(port, driver.changed(baud=baud), diagnosis)) for baud in bauds):
+    # A line with a long round trip answers at any rate, so only the first try allows for one.
+    tries = [driver.changed(baud=baud, round_trip_s=LONGEST_ROUND_TRIP_S * (baud == bauds[0])) for baud in bauds]
+    # Each has an event loop of its own, whose end waits for the thread that closes the port.
+    if not any(eventloop.run(_examine(port, sought, diagnosis)) for sought in tries):
         cure = "Check the robot's power, its cable, and that its jumpers select a serial mode."
         diagnosis.findings.append(Finding("robot", f"none answers at {', '.join(map(str, bauds))} baud.", cure, True))
 
@@ -72,26 +76,38 @@ def _search(port: str, driver: Driver, diagnosis: Diagnosis) -> None:
 async def _examine(port: str, sought: Driver, diagnosis: Diagnosis) -> bool:
     """Whether a robot answers at this driver's rate."""
     link = Scheduler(sought)
+    link.round_trip_s = sought.round_trip_s
     await Port(port, sought.baud, sought.stop_bits).open(link)
     try:
         if (driver := await sought.identify(link)) is None:
             return False
-        driver = driver.changed(baud=driver.bauds[0] if tcp_address(port) else sought.baud, reply_slack_s=SLACK_S)
+        diagnosis.baud = baud = sought.baud if _has_rate(port) and sought.baud in driver.bauds else None
+        diagnosis.model = driver.robot.model
+        driver = driver.changed(baud=baud or driver.bauds[0], reply_slack_s=SLACK_S)
         link.adopt(driver)
-        diagnosis.baud, diagnosis.model = driver.baud, driver.robot.model
-        start = f"kheperad --port {port} --baud {driver.baud} --model {driver.robot.model}"
+        start = f"kheperad --port {port}{f' --baud {baud}' if baud else ''} --model {driver.robot.model}"
+        line = f"at {baud} baud" if baud else "on a line that has no rate of its own"
         camera = ", with a camera" if driver.robot.camera else ""
+        wheels = await _wheels(link, driver)
+        samples_s = await round_trips_s(link, driver, SAMPLES)
+        driver = with_round_trip(driver, samples_s or [0.0])
+        diagnosis.round_trip_s = driver.round_trip_s
         diagnosis.findings += [
             Finding("port", f"{port} is free, and you may use it."),
-            Finding("robot", f"{driver.title} at {driver.baud} baud{camera}: {start}"),
-            await _wheels(link, driver),
-            await _latency(port, link, driver),
+            Finding("robot", f"{driver.title} {line}{camera}: {start}"),
+            wheels,
+            _latency(port, samples_s, has_rate=baud is not None),
             *_budgets(driver),
         ]
         return True
     finally:
         if link.transport:
             link.transport.abort()
+
+
+def _has_rate(port: str) -> bool:
+    """Bluetooth ignores the rate, and a serial server sets it itself."""
+    return not tcp_address(port) and not Path(os.path.realpath(port)).name.startswith("rfcomm")
 
 
 async def _wheels(link: Link, driver: Driver) -> Finding:
@@ -106,17 +122,12 @@ async def _wheels(link: Link, driver: Driver) -> Finding:
     return Finding("wheels", "it confirms a stop.")
 
 
-async def _latency(port: str, link: Link, driver: Driver) -> Finding:
-    clock, extra_s = asyncio.get_running_loop().time, []
-    for read in itertools.islice(itertools.cycle(driver.barriers[:2]), 20):
-        began, size = clock(), link.bytes_sent + link.bytes_received
-        if await link.ask(read) is not None:
-            size = link.bytes_sent + link.bytes_received - size
-            extra_s.append(clock() - began - size * driver.byte_s)
-    if len(extra_s) < 20:
-        return Finding("latency", f"{20 - len(extra_s)} of 20 replies were lost or damaged.", "Check the cable.")
+def _latency(port: str, extra_s: list[float], has_rate: bool) -> Finding:
+    if lost := SAMPLES - len(extra_s):
+        cure = "Check the cable." if has_rate else "Check the link, and move the robot closer if it is wireless."
+        return Finding("latency", f"{lost} of {SAMPLES} replies were lost or damaged.", cure)
     text = f"a reply takes {max(0, statistics.median(extra_s)) * 1e3:.1f} ms more than its bytes need."
-    if statistics.median(extra_s) < SLOW_TURNAROUND_S:
+    if statistics.median(extra_s) < SLOW_TURNAROUND_S or not has_rate:  # the budget says if it is too long
         return Finding("latency", text)
     timer = Path("/sys/bus/usb-serial/devices", Path(os.path.realpath(port)).name, "latency_timer")
     if timer.exists():
@@ -130,11 +141,15 @@ def _budgets(driver: Driver) -> Iterator[Finding]:
         controllers["16-pixel"] = Needs(("pixels",), driver.robot.camera.spread(16))
     for name, needs in controllers.items():
         try:
-            worst_ms = driver.plan(needs, driver.motion_sensors, PERIOD_S).worst_s * 1e3
-            yield Finding("wire", f"a {name} controller needs up to {worst_ms:.0f} ms of each 100 ms tick.")
+            plan = driver.plan(needs, ("speeds",), PERIOD_S)
+            how = ", pipelined" if plan.pipelined else ""
+            yield Finding(
+                "wire", f"a {name} controller needs up to {plan.worst_s * 1e3:.0f} ms of each 100 ms tick{how}."
+            )
         except KheperaError as error:
             text, _, cure = str(error).rpartition(". ")
-            yield Finding("wire", f"a {name} controller: {text}.", f"{cure} Set the robot's jumpers, and --baud.")
+            settings = "Set the robot's jumpers and --baud, or --period." if "baud" in cure else "Set it with --period."
+            yield Finding("wire", f"a {name} controller: {text}.", f"{cure} {settings}")
 
 
 def _realtime() -> Finding:

@@ -9,13 +9,14 @@ from kheperad.api.errors import KheperaError, blaming
 from kheperad.daemon.config import Config
 from kheperad.daemon.safety.guardian import Duty
 from kheperad.daemon.safety.lease import Lease
-from kheperad.link.handshake import is_in_lockstep, stop_and_drain
+from kheperad.link.handshake import LONGEST_ROUND_TRIP_S, is_in_lockstep, round_trips_s, stop_and_drain, with_round_trip
 from kheperad.link.ports import Port
 from kheperad.link.scheduler import Scheduler
 from kheperad.robots.readings import Readings
 
 STOP_TRIES = 3
 MISSES = 3
+ROUND_TRIPS = 5
 FAILURES_PER_OPEN = 4
 """A TCP peer can vanish without a word, so a silent port is reopened now and then."""
 NOT_IN_LOCKSTEP = (
@@ -81,10 +82,11 @@ class Connection:
         self.port.restore()
         heard = self.link.bytes_received
         if not await stop_and_drain(self.link, self.driver):
-            what = "no reply" if self.link.bytes_received == heard else "unreadable replies"
+            is_silent = self.link.bytes_received == heard
             raise LinkLost(
-                f"{what} at {self.driver.baud} baud. Check the robot's power, cable and mode jumpers, "
-                "or let `kheperactl doctor` find its baud rate."
+                f"{'no reply' if is_silent else 'unreadable replies'} at {self.driver.baud} baud. "
+                "Check the robot's power, cable and mode jumpers, or let `kheperactl doctor` find its baud rate."
+                + ("" if is_silent else f" A reply must also come within {LONGEST_ROUND_TRIP_S * 1e3:g} ms.")
             )
         self.lease.release()
         self.stop_wanted, self.has_confirmed = False, True
@@ -98,10 +100,18 @@ class Connection:
             self._adopt(found)
             if self._lockstep_only and not await is_in_lockstep(self.link, found):
                 raise LinkLost(NOT_IN_LOCKSTEP)
+            if not self._lockstep_only:
+                await self._measure()
+            self.link.round_trip_s = self.driver.round_trip_s
         finally:
             self._probing = False
         self.readings = Readings(self.driver.robot, self.readings.calibration)
         self._misses.clear()
+
+    async def _measure(self) -> None:
+        if not (samples_s := await round_trips_s(self.link, self.driver, ROUND_TRIPS)):
+            raise LinkLost(self.trouble or "the robot has stopped answering.")
+        self.driver = with_round_trip(self.driver, samples_s)
 
     def _adopt(self, found: Driver) -> None:
         before, self.driver = self.driver, found

@@ -120,6 +120,9 @@ def main() -> None:
         help="cap the wheels' speed; default 250",
     )
     parser.add_argument(
+        "--period", type=command_line.positive(float), dest="period_s", metavar="SECONDS", help="of a tick; default 0.1"
+    )
+    parser.add_argument(
         "--free-run",
         action="store_true",
         default=None,

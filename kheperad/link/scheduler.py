@@ -4,6 +4,8 @@ A robot answers in order, but a reply carries nothing except its request's lette
 keeps a list of the replies still owed. A request never goes out while a reply that looks like its own
 is owed: a barrier, which is a harmless request with another letter, goes first. Once the barrier is
 answered, everything before it has either come or been lost.
+
+As a rule one request is out at a time. On a line with a long round trip, pipelined ones follow each other at once.
 """
 
 import asyncio
@@ -28,6 +30,16 @@ class _Request:
     deadline: float = field(compare=False)
     may_write: Callable[[], bool] | None = field(compare=False)
     overlap: bool = field(compare=False)
+    pipelined: bool = field(compare=False, default=False)
+
+
+@dataclass(slots=True, eq=False)
+class _Exchange:
+    """A request that is out, and whose reply is waited for."""
+
+    command: Command
+    waiter: _Request | None  # None for a barrier
+    timer: asyncio.TimerHandle = field(init=False)
 
 
 class Scheduler(asyncio.Protocol):
@@ -41,12 +53,11 @@ class Scheduler(asyncio.Protocol):
         self._queue: list[_Request] = []
         self._order = itertools.count()
         self._owed: list[Command] = []
-        self._current: Command | None = None
-        self._waiter: _Request | None = None  # None while the current exchange is a barrier
-        self._timer: asyncio.TimerHandle | None = None
+        self._out: list[_Exchange] = []
         self._echo = (b"", 0.0)  # the last reply's prefix, and until when a double of it may still come
         self.transport: asyncio.Transport | None = None
         self._overlapped: Command | None = None
+        self.round_trip_s = 0.0
         self.unconfirmed = 0
         self.rebooted = False
         self.out_of_step = ""
@@ -62,10 +73,11 @@ class Scheduler(asyncio.Protocol):
         deadline: float = float("inf"),
         may_write: Callable[[], bool] | None = None,
         overlap: bool = False,
+        pipelined: bool = False,
     ) -> "asyncio.Future[Values | None]":
         reply: asyncio.Future[Values | None] = self._loop.create_future()
-        overlap = overlap and self._pipelines
-        heapq.heappush(self._queue, _Request(priority, next(self._order), command, reply, deadline, may_write, overlap))
+        manner = overlap and self._pipelines, pipelined and self._pipelines
+        heapq.heappush(self._queue, _Request(priority, next(self._order), command, reply, deadline, may_write, *manner))
         self._send_next()
         return reply
 
@@ -78,9 +90,9 @@ class Scheduler(asyncio.Protocol):
     def stop(self, command: Command) -> "asyncio.Future[Values | None]":
         """Ask for a stop ahead of everything. If it has to wait, an unconfirmed copy goes out right now."""
         if self.transport is not None and self._pipelines:
-            if self._current is not None or self._ambiguous(command):
+            if self._out or self._ambiguous(command):
                 self._write(command)
-        elif self.transport is not None and self._current is None and self._is_owed(command):
+        elif self.transport is not None and not self._out and self._is_owed(command):
             # This robot throws away what comes before it has answered, so the copy gets the line to itself.
             self._begin(command, _Request(Priority.STOP, 0, command, self._loop.create_future(), 0, None, False))
         return self.ask(command, Priority.STOP)
@@ -89,7 +101,7 @@ class Scheduler(asyncio.Protocol):
         return command.prefix == self._echo[0] and self._loop.time() < self._echo[1]
 
     def _ambiguous(self, command: Command) -> bool:
-        doubled = self._echoes(command) and self._overlapped is None  # else that one's reply is the barrier
+        doubled = self._echoes(command) and not (self._overlapped or self._out)  # whose reply is the barrier
         return doubled or self._is_owed(command)
 
     def _is_owed(self, command: Command) -> bool:
@@ -102,8 +114,11 @@ class Scheduler(asyncio.Protocol):
         usable = [b for b in others if b.prefix != self._echo[0]] or [b for b in others if not self._echoes(b)]
         return max(usable, key=lambda b: owed.index(b.prefix) if b.prefix in owed else len(owed), default=None)
 
+    def _may_follow(self, request: _Request) -> bool:
+        return request.pipelined and all(out.waiter for out in self._out) and not self._ambiguous(request.command)
+
     def _send_next(self) -> None:
-        while self._current is None and self._queue:
+        while self._queue and (not self._out or self._may_follow(self._queue[0])):
             request = self._queue[0]
             if request.reply.done() or self.transport is None or self._loop.time() > request.deadline:
                 self._resolve(heapq.heappop(self._queue), None)
@@ -128,9 +143,11 @@ class Scheduler(asyncio.Protocol):
             self._overlapped, self.unconfirmed = command, self.unconfirmed + 1
             self._resolve(waiter, ())
             return
-        size = command.longest + (self._overlapped.longest if self._overlapped else 0)
-        self._current, self._waiter = command, waiter
-        self._timer = self._loop.call_later(size * self._byte_s + self._slack_s, self._fail, "timeout")
+        self._out.append(exchange := _Exchange(command, waiter))
+        due = [out.command for out in self._out] + ([self._overlapped] if self._overlapped else [])
+        # A camera may have just begun a frame that it cannot use, so a wait is allowed twice.
+        limit_s = sum(each.longest * self._byte_s + 2 * each.wait_s for each in due) + self._slack_s + self.round_trip_s
+        exchange.timer = self._loop.call_later(limit_s, self._fail, exchange, "timeout")
 
     def _write(self, command: Command) -> None:
         assert self.transport is not None
@@ -139,19 +156,22 @@ class Scheduler(asyncio.Protocol):
         self._owed.append(command)
         del self._owed[:-MOST_OWED]
 
-    def _end(self, values: Values | None) -> None:
-        if self._timer:
-            self._timer.cancel()
-        if self._waiter:
-            self._resolve(self._waiter, values)
-        self._current = self._waiter = None
+    def _end(self, exchange: _Exchange, values: Values | None) -> None:
+        exchange.timer.cancel()
+        if exchange.waiter:
+            self._resolve(exchange.waiter, values)
+        self._out.remove(exchange)
 
-    def _fail(self, kind: str) -> None:
+    def _end_all(self) -> None:
+        while self._out:
+            self._end(self._out[0], None)
+
+    def _fail(self, exchange: _Exchange, kind: str) -> None:
         """The reply stays owed, since it may yet come. A failed barrier fails the request behind it."""
         self._count_error(kind)
-        if self._waiter is None and self._queue:
+        if exchange.waiter is None and self._queue:
             self._resolve(heapq.heappop(self._queue), None)
-        self._end(None)
+        self._end(exchange, None)
         if kind == "timeout":
             self._send_next()
 
@@ -169,11 +189,11 @@ class Scheduler(asyncio.Protocol):
         if self._driver.is_banner(line):
             self._count_error("reboot")
             self.rebooted = True
-        elif self._current and self._driver.is_refusal(line):
+        elif self._out and self._driver.is_refusal(line):
             self.refusals += 1
-            self._fail("refused")
-        elif self._current and self._current.starts(line):
-            self._fail("malformed")
+            self._fail(self._out[0], "refused")
+        elif damaged := [out for out in self._out if out.command.starts(line)]:
+            self._fail(damaged[0], "malformed")
         else:
             self._count_error("unexpected")
 
@@ -185,8 +205,10 @@ class Scheduler(asyncio.Protocol):
             self._overlapped = None
         del self._owed[: index + 1]
         self._echo = command.prefix, self._loop.time() + size * self._byte_s + self._slack_s
-        if command is self._current and not self._owed_again(command):
-            self._end(values)
+        for out in [out for out in self._out if not self._owed_again(out.command)]:
+            if out.command is not command:
+                self._count_error("timeout")
+            self._end(out, values if out.command is command else None)
 
     def _owed_again(self, command: Command) -> bool:
         return any(owed is command for owed in self._owed)
@@ -208,10 +230,11 @@ class Scheduler(asyncio.Protocol):
                 self._received(line)
         except OutOfStep as error:
             self.out_of_step = str(error)
-            self._fail("malformed")
+            self._count_error("malformed")
+            self._end_all()
         self._send_next()
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.transport = None
-        self._end(None)
+        self._end_all()
         self._send_next()

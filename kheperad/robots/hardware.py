@@ -36,7 +36,7 @@ class Hardware(Struct, frozen=True, forbid_unknown_fields=True):
             if not driver.has_wire:
                 return 0.0, needs.camera_every
             on_the_wire = tuple(s for s in needs.sensors if s in CAMERA_SENSORS or driver.can_read(s))
-            plan = driver.plan(replace(needs, sensors=on_the_wire), driver.motion_sensors, robot.period_s)
+            plan = driver.plan(replace(needs, sensors=on_the_wire), ("speeds",), robot.period_s)
         except KheperaError as error:
             raise KheperaError(f"the controller cannot run on this robot: {error}") from error
         reads = commands_of(plan.reads(0) + plan.afterwards)

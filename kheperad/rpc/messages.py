@@ -23,8 +23,8 @@ TopSpeed = Annotated[float, Meta(gt=0, le=10000)]
 SpeedsFrom = Literal["encoders", "set-points, and zero when infrared shows contact"]
 
 
-def speeds_from(motion_sensors: tuple[Sensor, ...]) -> SpeedsFrom:
-    return "set-points, and zero when infrared shows contact" if "proximity" in motion_sensors else "encoders"
+def speeds_from(measures_speeds: bool) -> SpeedsFrom:
+    return "encoders" if measures_speeds else "set-points, and zero when infrared shows contact"
 
 
 class State(StrEnum):

@@ -57,7 +57,10 @@ class VirtualRobot:
         camera, plain = camera_of(args.camera), driver_for(Setup(model))
         plain.check_wire()
         camera = plain.usual_camera if camera == "auto" else camera
-        driver = driver_for(Setup(model, args.baud, camera, None, args.floor_channel, True, args.pixel_base))
+        setup = Setup(model, args.baud, camera, None, args.floor_channel, True, args.pixel_base, args.variant)
+        driver = driver_for(setup)
+        if args.round_trip and args.lockstep:
+            raise KheperaError("--round-trip would do nothing with --lockstep, where nothing waits.")
         if driver.baud not in driver.bauds:
             raise KheperaError(f"a {driver.title} runs at {' or '.join(map(str, sorted(driver.bauds)))} baud.")
         robot = driver.robot
@@ -70,6 +73,7 @@ class VirtualRobot:
         self.terminal = Terminal(args.link, driver.baud)
         self.wire = Wire(driver.firmware(self._body), driver, self._write, args.lockstep, args.seed)
         self.terminal.on_data = self._receive
+        self.wire.round_trip_s = (args.round_trip or 0) / 1e3
         self.wire.on_replied = self._record
         self.wire.faults.unplug = self._unplug
 
@@ -107,7 +111,11 @@ class VirtualRobot:
 
     def _receive(self, data: bytes, now: float) -> None:
         baud = self.terminal.host_baud
-        if baud == self._args.baud or (not self._args.baud and (self._args.lockstep or baud in self.wire.driver.bauds)):
+        if self._args.round_trip and not self._args.baud:  # like Bluetooth, it ignores the host's rate
+            self.wire.receive(data, now)
+        elif baud == self._args.baud or (
+            not self._args.baud and (self._args.lockstep or baud in self.wire.driver.bauds)
+        ):
             self.wire.driver.baud = baud
             self.wire.receive(data, now)
         else:
@@ -204,6 +212,10 @@ def main() -> None:
     parser.add_argument("--pose", type=pose, metavar="X,Y,DEG", help="start here, in mm; default: at random")
     parser.add_argument("--seed", type=command_line.whole_number, default=1, metavar="N")
     parser.add_argument("--floor-channel", type=int, choices=range(6), help="of a Khepera's floor sensor; default 5")
+    parser.add_argument("--variant", metavar="NAME", help="another build of the model, such as e-puck2")
+    parser.add_argument(
+        "--round-trip", type=command_line.positive(float), metavar="MS", help="delay each exchange, as Bluetooth does"
+    )
     parser.add_argument("--pixel-base", type=int, choices=(0, 1), default=0, help="the K213's first index")
     parser.add_argument(
         "--fault",

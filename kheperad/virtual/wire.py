@@ -9,9 +9,22 @@ from kheperad.api.driver.framing import MAX_LINE_BYTES
 from kheperad.api.robot import PERIOD_S
 from kheperad.virtual.faults import Exchange, Faults
 
-MOST_WAITING = 256
-"""Requests beyond this are lost, as when a real robot's buffer overflows."""
 BABBLE_S = 0.01
+
+
+class _Delay:
+    """Hands things on in their order, each so much later."""
+
+    def __init__(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._under_way: deque[Callable[[], None]] = deque()
+
+    def pass_on(self, delay_s: float, deliver: Callable[[], None]) -> None:
+        if delay_s or self._under_way:
+            self._under_way.append(deliver)
+            self._loop.call_later(delay_s, lambda: self._under_way.popleft()())
+        else:
+            deliver()
 
 
 class Wire:
@@ -23,7 +36,10 @@ class Wire:
     ) -> None:
         self._loop = asyncio.get_running_loop()
         self._origin = self._loop.time()
-        self._write, self._lockstep = write, lockstep
+        self._to_host, self._lockstep = write, lockstep
+        self._inward, self._outward = _Delay(), _Delay()
+        self.round_trip_s = 0.0
+        """As over Bluetooth, half of it each way."""
         self._partial, self._partial_since = b"", 0.0
         self._receiving_until = self._sending_until = 0.0
         self._waiting: deque[Exchange] = deque()
@@ -41,18 +57,28 @@ class Wire:
     def _byte_s(self) -> float:
         return self.driver.byte_s
 
+    def _write(self, data: bytes) -> None:
+        self._outward.pass_on(self.round_trip_s / 2, lambda: self._to_host(data))
+
     def receive(self, data: bytes, now: float) -> None:
-        start, byte_s = max(now, self._receiving_until), self._byte_s
+        self._inward.pass_on(self.round_trip_s / 2, lambda: self._take_in(data, now))
+
+    def _take_in(self, data: bytes, now: float) -> None:
+        start, byte_s = max(now + self.round_trip_s / 2, self._receiving_until), self._byte_s
         self._receiving_until = start + len(data) * byte_s
         for count, byte in enumerate(data, 1):
             self._partial_since = self._partial_since if self._partial else now
             self._partial = self._partial[:MAX_LINE_BYTES] + bytes([byte])
             if (request := self.board.request_in(self._partial)) is None:
                 continue
-            if request and len(self._waiting) < MOST_WAITING:
+            if request and self._has_room(len(request) + 1):
                 self._waiting.append(Exchange(request, self._partial_since, start + count * byte_s))
             self._partial = b""
         self._next()
+
+    def _has_room(self, size: int) -> bool:
+        queued = sum(len(exchange.request) + 1 for exchange in self._waiting)
+        return not queued or queued + size <= self.board.queue_bytes
 
     def _babble(self, seconds: float) -> None:
         self._write(b"7" * int(BABBLE_S / self._byte_s))
@@ -77,7 +103,8 @@ class Wire:
         self.on_executed(exchange)
         if not self.driver.pipelines:
             self._waiting.clear()
-        self._sending_until = start + exchange.late_s + len(exchange.reply) * self._byte_s
+        wait_s = exchange.late_s + (self.board.wait_s(exchange.request) if exchange.reply else 0)
+        self._sending_until = start + wait_s + len(exchange.reply) * self._byte_s
         self._loop.call_at(self._piece_due(exchange, 0), self._send, exchange, 0)
 
     def _piece_due(self, exchange: Exchange, sent: int) -> float:

@@ -134,7 +134,7 @@ STOPS = {
     "a stepping client that falls silent": (nothing, BETWEEN_TICKS | {"then": State.IDLE}, 252, 300),
     "three ticks without a sensor": (no_sensors, {}, 353, 400),
     "three ticks without the motors' reply": (no_acknowledgement, {}, 340, 400),
-    "a wall": (wall, {"wait_s": 11, "phases_s": PHASES_S[::8], "then": State.FAULT}, 10003, 10_300),
+    "a wall": (wall, {"wait_s": 11, "phases_s": PHASES_S[::8], "then": State.FAULT}, 9987, 10_300),
 }
 
 
@@ -163,7 +163,7 @@ def test_the_guardian_stops_a_robot_that_comes_back_after_the_loop_has_gone(end)
         await end(bench)
         return bench.loop.time() + 1
 
-    assert worst_ms(strike, wait_s=1.5, phases_s=PHASES_S[::4]) == {kill: 2, freeze: 51}[end]
+    assert worst_ms(strike, wait_s=1.5, phases_s=PHASES_S[::4]) == {kill: 2, freeze: 47}[end]
 
 
 def test_the_guardian_tries_ten_times_a_second_for_an_hour():
@@ -278,7 +278,7 @@ def test_a_loop_that_lives_but_ticks_no_more_loses_its_lease():
     async def strike(bench):
         bench.daemon.loop.ticker.wake = lambda alert: asyncio.sleep(60)
 
-    assert worst_ms(strike, then=State.FAULT, wait_s=2, phases_s=[0.0]) == 681
+    assert worst_ms(strike, then=State.FAULT, wait_s=2, phases_s=[0.0]) == 761
 
 
 def test_nothing_moves_between_the_notice_of_sleep_and_waking():

@@ -65,9 +65,10 @@ class NumberedBody:
         self._wheels = wheels_mm_s
         return wheels_mm_s[0] * dt_s, wheels_mm_s[1] * dt_s
 
-    def _numbered(self, count):
+    def _numbered(self, count, full_scale):
+        """Too low to be taken for a wall."""
         self._serial += 1
-        return [self._serial % 101 / 255, self._serial % 103 / 255] + [0] * (count - 2)
+        return [self._serial % 101 / full_scale, self._serial % 103 / full_scale] + [0] * (count - 2)
 
     def speeds(self):
         return list(self._wheels)
@@ -77,7 +78,11 @@ class NumberedBody:
             return self.speeds()
         if sensor == "floor":
             return [1.0] * len(self._robot.floor_mm)
-        return self._numbered(self._robot.camera.pixels if sensor == "pixels" else len(self._robot.bearings_deg))
+        if sensor == "pixels":
+            return self._numbered(self._robot.camera.pixels, 255)
+        return self._numbered(
+            len(self._robot.bearings_deg), self._robot.proximity_max if sensor == "proximity" else 255
+        )
 
 
 ILLS = {"raises": ("it raised.", 0.001), "slow": (None, 0.05), "late": (None, 0.09)}
@@ -184,11 +189,12 @@ class VirtualPort:
 class Bench:
     """Also the daemon's transport, so that it sees every byte with the state that it was written in."""
 
-    def __init__(self, seed, model="khepera", **config):
+    def __init__(self, seed, model="khepera", round_trip_s=0.0, variant=None, **config):
         self.loop, self.draw = asyncio.get_running_loop(), random.Random(seed)
-        driver = driver_for(Setup(model, camera=driver_for(Setup(model)).usual_camera, virtual=True))
+        driver = driver_for(Setup(model, camera=driver_for(Setup(model)).usual_camera, virtual=True, variant=variant))
         self.board = driver.firmware(NumberedBody(driver.robot))
         self.wire = Wire(self.board, driver, self._to_host, seed=seed)
+        self.wire.round_trip_s = round_trip_s
         self.wire.faults.unplug, self.wire.on_executed = self._unplug, self._executed
         self.order, self.violations, self.frames = self.wire.faults.order, [], deque(maxlen=200)
         self._protocol, self._back_at, self._exchanges = None, 0.0, deque(maxlen=12)
@@ -267,10 +273,8 @@ class Bench:
             own = [
                 e.reply for e in self._exchanges if e.received == written[0] and command.request.startswith(e.request)
             ]
-            lines = [
-                reply[: len(command.prefix) + command.count] if command.binary else reply.split(b"\r")[0]
-                for reply in own
-            ]
+            lines = [line for reply in own for line in reply.splitlines()]
+            lines = [reply[: len(command.prefix) + command.count] for reply in own] if command.binary else lines
             if reply.result() not in map(command.parse, lines):
                 self.violations.append(f"`{command}` was credited with {reply.result()}, but was answered {own}")
 

@@ -36,6 +36,8 @@ class Setup(Struct, frozen=True):
     """It is simulated, so it has the parts that a real one may lack."""
     pixel_base: int = 0
     """The number that a virtual robot's camera gives its first pixel."""
+    variant: str | None = None
+    """Which of the driver's `variants` a virtual robot is."""
 
 
 class Driver:
@@ -55,8 +57,10 @@ class Driver:
     """Allowed beyond wire time: an FTDI adapter may hold a reply for 16 ms, and the robot for 10."""
     pipelines = False
     """Whether a request may be sent while a reply is due."""
-    awaits_motors = True
-    """If False, and it `pipelines`, a tick ends once its motor command has left. The next one checks the reply."""
+    round_trip_s = 0.0
+    """What the line adds to each exchange, as Bluetooth does. The daemon measures it on connecting."""
+    variants: Sequence[str] = ()
+    """Other builds that its virtual robot can be."""
     loses_step = False
     """True if its messages have no end mark, so that the port must be opened anew after any trouble."""
     longest_period_s = math.inf
@@ -74,6 +78,9 @@ class Driver:
         self.baud = setup.baud or self.bauds[0]
         self.reply_slack_s = setup.reply_slack_s or self.reply_slack_s
         self.check_parts()
+        if setup.variant not in (None, *self.variants):
+            known = " or ".join(self.variants) or "none"
+            raise KheperaError(f"a {self.title} has no variant {setup.variant!r}. It has {known}.")
 
     def check_parts(self) -> None:
         """Refuse a setup that names what this robot cannot have."""
@@ -102,11 +109,6 @@ class Driver:
     def check_wire(self) -> None:
         if not self.has_wire:
             raise KheperaError(f"a {self.title} exists only in the simulator. Use it with khepera-evolve.")
-
-    @property
-    def motion_sensors(self) -> tuple[Sensor, ...]:
-        """Those that tell how fast it really goes."""
-        return ("speeds",) if self.measures_speeds else ("speeds", "proximity")
 
     # Reading and writing
 
@@ -155,8 +157,9 @@ class Driver:
         return (9 + self.stop_bits) / self.baud
 
     def wire_s(self, commands: Iterable[Command]) -> float:
-        """The longest that these exchanges take together."""
-        return sum(command.longest * self.byte_s + min(TURNAROUND_S, 20 * self.byte_s) for command in commands)
+        """The longest that these exchanges take, one after the other."""
+        each_s = min(TURNAROUND_S, 20 * self.byte_s) + self.round_trip_s
+        return sum(command.longest * self.byte_s + command.wait_s + each_s for command in commands)
 
     def plan(self, needs: Needs, also: Sequence[Sensor], period_s: float | None) -> Plan:
         """Serve a controller's `needs`, and `also` read these. With no period nothing has to fit."""

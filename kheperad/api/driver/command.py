@@ -28,6 +28,8 @@ class Command:
     """After the prefix come `count` bytes, and no line end."""
     separator: bytes = b","
     """The byte before each number."""
+    wait_s: float = 0.0
+    """How long the robot may take before it answers, as for a camera's next frame. Other requests wait behind it."""
 
     def starts(self, line: bytes) -> bool:
         return line.startswith(self.prefix) and (self.binary or line[len(self.prefix) :][:1] in (b"", self.separator))

@@ -21,6 +21,8 @@ class Firmware:
     """A subclass needs only `answer`, which calls `read` and `set_speeds`."""
 
     banner: ClassVar[bytes] = b""
+    queue_bytes: ClassVar[int] = 4096
+    """Requests that wait beyond this are lost."""
     full_battery: ClassVar[float] = 0.0
     battery_drain_per_s: ClassVar[float] = 0.0
 
@@ -39,6 +41,10 @@ class Firmware:
     def answer(self, request: bytes) -> bytes:
         """The reply with its line end, to a request without one."""
         raise NotImplementedError
+
+    def wait_s(self, request: bytes) -> float:
+        """How long it takes before it answers this request, which has just come."""
+        return 0.0
 
     def respond(self, request: bytes) -> bytes:
         return b"?,lockstep\r\n" if request == b"?" and self.in_lockstep else self.answer(request)

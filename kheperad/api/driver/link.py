@@ -31,6 +31,8 @@ class Link(Protocol):
     """Shares one line among all requests. It outlasts each opening of the port."""
 
     transport: asyncio.Transport | None
+    round_trip_s: float
+    """Allowed for each reply, on top of its bytes' time and the driver's slack."""
     unconfirmed: int
     """Overlapped requests since the last one that was answered."""
     rebooted: bool
@@ -48,12 +50,14 @@ class Link(Protocol):
         deadline: float = ...,
         may_write: Callable[[], bool] | None = None,
         overlap: bool = False,
+        pipelined: bool = False,
     ) -> asyncio.Future[Values | None]:
         """The reply's numbers, or None if it was lost or damaged, or could not be asked by `deadline`.
 
         `may_write` has the last word, just before the bytes leave. Cancelling the future withdraws a
         request that has not gone out yet. With `overlap`, on a robot that allows it, the future is done
         once the bytes are written, the next request follows at once, and `unconfirmed` tells of the reply.
+        With `pipelined`, on such a robot, it goes out although earlier requests still wait for their replies.
         """
 
     async def insist(self, command: Command) -> Values | None:

@@ -1,9 +1,11 @@
 """What the robot has besides wheels and senses: LEDs, a gripper, a battery, and its calibration."""
 
 import asyncio
+import math
 from collections.abc import Callable
 
 from kheperad.api.driver import Command, Priority, Values
+from kheperad.api.driver.plan import RESERVE
 from kheperad.daemon.connection import Connection
 from kheperad.daemon.states import States
 from kheperad.daemon.store import Store
@@ -25,20 +27,27 @@ class Devices:
         self._connection, self._states, self._ticker = connection, states, ticker
         self._lit: set[int] = set()
         self._threshold = battery_low
-        self._battery_due = 0.0
+        self._battery_due = self._idle_s = 0.0
         self._battery_task: asyncio.Task[None] | None = None
         self.battery: float | None = None
         self.battery_is_low = False
         self._store = store
 
-    async def _ask(self, command: Command, may_write: Callable[[], bool] | None = None) -> Values:
-        """Between two ticks, so that it delays neither."""
+    async def _ask(self, command: Command, may_write: Callable[[], bool] | None = None, urgent: bool = True) -> Values:
+        """Between two ticks, so that it delays neither.
+
+        A long round trip leaves no such gap. Then it may delay a tick that will still end in time,
+        and in the end an `urgent` request goes out whatever it costs.
+        """
         driver = self._connection.driver
-        for _ in range(TRIES):
+        for tries_left in reversed(range(TRIES)):
             await self._ticker.quiet()
             if not self._states.connected:
                 break
             send_by = self._ticker.due - driver.wire_s([*driver.barriers[:1], command])
+            if driver.round_trip_s:
+                send_by = self._ticker.due + self._idle_s - driver.wire_s([command])
+                send_by = math.inf if urgent and tries_left < TRIES / 2 else send_by
             if (values := await self._connection.link.ask(command, Priority.SPARE, send_by, may_write)) is not None:
                 return values
             await self._ticker.next_gap()
@@ -65,17 +74,18 @@ class Devices:
 
     def frame(self, frame: Frame) -> None:
         now = asyncio.get_running_loop().time()
+        self._idle_s = self._ticker.period_s * (1 - RESERVE) - frame.sense_s - frame.think_s - frame.act_s
         if not self._states.connected:
             self.battery, self._battery_due = None, 0.0
         elif self._connection.driver.battery and now >= self._battery_due:
             self._battery_due = now + BATTERY_EVERY_S
-            self._battery_task = asyncio.create_task(self.read_battery())
+            self._battery_task = asyncio.create_task(self.read_battery(urgent=not frame.state.moves))
 
-    async def read_battery(self) -> None:
+    async def read_battery(self, urgent: bool = True) -> None:
         if (battery := self._connection.driver.battery) is None:
             return
         try:
-            self.battery = battery.level(await self._ask(battery.read))
+            self.battery = battery.level(await self._ask(battery.read, urgent=urgent))
         except Refused:
             return
         threshold = battery.low if self._threshold is None else self._threshold

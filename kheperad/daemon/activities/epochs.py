@@ -9,7 +9,7 @@ from kheperad.daemon.safety.stall import StallClock
 from kheperad.daemon.tick.controllers import Pilot, PluginPilot, Sensed, Thinking, Watchers
 from kheperad.daemon.tick.loop import Loop
 from kheperad.daemon.workers.jobs import Reply
-from kheperad.rpc.messages import Cycle, Evaluate, Evaluation, Frame, Refused, ScoredEpoch, speeds_from
+from kheperad.rpc.messages import Cycle, Evaluate, Evaluation, Frame, Refused, ScoredEpoch
 from kheperad.tasks.episode import (
     MOST_LOST,
     MOST_REPEATS,
@@ -59,7 +59,7 @@ class Epochs:
             seed=seed,
             robot_s=self._ticks * robot.period_s,
             max_speed_mm_s=robot.max_speed_mm_s,
-            speeds_from=speeds_from(self._loop.motion_sensors),
+            speeds_from=self._loop.speeds_from,
             top_speed_mm_s=self._trial.top_speed_mm_s,
         )
 

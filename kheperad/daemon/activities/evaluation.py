@@ -73,7 +73,7 @@ class Evaluations:
         return result
 
     async def _prepared(self, request: Evaluate) -> Epochs:
-        config, motion = self._config, self._loop.motion_sensors
+        config, motion = self._config, ("speeds",)
         also = (*motion, "proximity") if request.trace else motion
         pilot = await self._builder.build("main", request.source, also, request.seed)
         trial = Trial(

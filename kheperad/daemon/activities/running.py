@@ -64,7 +64,7 @@ class Running:
             self._admit_start(work)
         mark = self._operator.mark
         async with self._builder.reserved():
-            also = self._loop.motion_sensors if self._config.stall_s else ()
+            also = ("speeds",) if self._config.stall_s else ()
             pilot = await self._builder.build("main", request.source, also, request.seed)
             if request.start:
                 self._admit_start(work, mark)

@@ -17,7 +17,7 @@ from kheperad.daemon.tick.controllers import Pilot, Sensed, Thinking, Watchers
 from kheperad.daemon.tick.loop import Loop
 from kheperad.daemon.transitions import Event
 from kheperad.daemon.workers.jobs import Reply
-from kheperad.rpc.messages import Observation, Refused, Step, speeds_from
+from kheperad.rpc.messages import Observation, Refused, Step
 from kheperad.tasks.episode import SpeedCheck
 
 STEPPING_CLIENT = "a stepping client"
@@ -61,7 +61,7 @@ class Stepper(Pilot):
         loop = asyncio.get_running_loop()
         if self._sent and self._observation and not self._observation.done():
             speeds = sensed.speeds_mm_s if self._check.credible(sensed.speeds_mm_s) else None
-            remarks = self._capped, self._missing, self._stalled_s, speeds_from(self._loop.motion_sensors)
+            remarks = self._capped, self._missing, self._stalled_s, self._loop.speeds_from
             self._observation.set_result(Observation(sensed.tick, sensed.reading, speeds, sensed.sensors, *remarks))
             self._wheels, self._sent, self._capped, self._missing = None, False, False, 0
             self._expiry = loop.call_later(self.patience_s, self._on_expiry)
@@ -102,7 +102,7 @@ class Steps:
         return self._lease is not None and not self._lease[1].done() and holder in (None, self._lease[0].holder)
 
     def _plan(self, request: Step) -> Plan:
-        needs = replace(request.needs, sensors=request.needs.sensors + self._loop.motion_sensors, motors=True)
+        needs = replace(request.needs, sensors=(*request.needs.sensors, "speeds"), motors=True)
         return self._connection.driver.plan(needs, (), self._config.paced_period_s)
 
     def begin(self, request: Step) -> None:

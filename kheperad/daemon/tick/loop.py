@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from kheperad.api import Needs, Robot
 from kheperad.api.driver import Plan
+from kheperad.api.driver.plan import RESERVE
 from kheperad.daemon.config import Config
 from kheperad.daemon.connection import Connection
 from kheperad.daemon.faults import Fault
@@ -17,7 +18,7 @@ from kheperad.daemon.tick.motors import Motors, Written
 from kheperad.daemon.tick.sensing import Sensing
 from kheperad.daemon.tick.ticker import Ticker
 from kheperad.daemon.workers.jobs import Reply
-from kheperad.rpc.messages import Frame, State
+from kheperad.rpc.messages import Frame, State, speeds_from
 
 ANSWER_BY = 0.85
 """Of a period. The rest is for the motor command."""
@@ -37,8 +38,8 @@ class Loop:
     ) -> None:
         self._config, self._connection, self._lease, self._publish = config, connection, lease, publish
         self._clock = asyncio.get_running_loop().time
-        self._sensing, self._motors = Sensing(connection, ticker), Motors(connection, lease)
-        self._motion_due = 0.0
+        self._sensing, self._motors = Sensing(connection, ticker, sparing), Motors(connection, lease)
+        self._motion_due, self._motion_reads = 0.0, 0
         self.ticker = ticker
         self.ticks = 0
         self.watchers = Watchers()
@@ -50,14 +51,15 @@ class Loop:
         """Follows `wake`. With no pilot the motors get a stop."""
         plan, step = (pilot.plan, pilot.ticks) if pilot else (self._resting, 0)
         if pilot:
-            longest_s = plan.longest_s(step, self._connection.driver.reply_slack_s)
+            driver = self._connection.driver
+            longest_s = plan.longest_s(step, driver.reply_slack_s + driver.round_trip_s)
             self._lease.hold(self._config.period_s + longest_s + pilot.patience_s)
-        reads, afterwards = plan.reads(step), plan.afterwards if self._motion_is_due() else ()
-        self._sensing.ask(reads + afterwards)
+        reads, afterwards = plan.reads(step), plan.afterwards if (motion := self._motion_is_due()) else ()
+        self._sensing.ask(reads + afterwards, plan.pipelined)
         whole, thinking, answer = True, None, None
         try:
             # Read
-            whole = await self._sensing.collect(reads)
+            whole = await self._sensing.collect_ahead() & await self._sensing.collect(reads)
             sensed = self._clock()
             # Think, while the rest is read
             thinking = self._think(pilot) if pilot and whole else None
@@ -73,6 +75,9 @@ class Loop:
         finally:
             self._sensing.withdraw()
             self.ticker.done()
+        self._motion_reads += motion
+        checking = motion and self._motion_reads % plan.check_every == 0
+        self._sensing.ask_ahead(plan.ahead(step, checking), plan.pipelined)
         frame = self._record(pilot, whole, thinking, answer, written, sensed, thought)
         if self.watchers.count and not self._config.free_run:
             self._sensing.ask_for_watchers(plan)
@@ -83,7 +88,7 @@ class Loop:
         driver, config = self._connection.driver, self._config
         self.robot: Robot = driver.described(config.period_s, config.max_speed_mm_s)
         self._resting = driver.plan(Needs(motors=False) if self.sparing else Needs(("proximity", "speeds")), (), None)
-        self.motion_sensors = driver.motion_sensors
+        self.speeds_from = speeds_from(driver.measures_speeds)
         self._sensing.connected()
 
     def begin(self) -> None:
@@ -91,6 +96,7 @@ class Loop:
         self._motors.begin()
 
     async def stop(self) -> None:
+        self._sensing.withdraw()
         self._sensing.take()
         await self._motors.stop()
 
@@ -137,9 +143,16 @@ class Loop:
         if self._config.free_run:
             await thinking.reply
         elif not thinking.reply.done():
-            answer_by = self.ticker.deadline + self._config.period_s * ANSWER_BY
+            answer_by = self.ticker.deadline + self._answer_within_s(pilot.plan)
             await asyncio.wait([thinking.reply], timeout=answer_by - self._clock())
         return pilot.answer(thinking.reply)
+
+    def _answer_within_s(self, plan: Plan) -> float:
+        """A slow line's readings come late, and its motor command may need a round trip too."""
+        period_s, round_trip_s = self._config.period_s, self._connection.driver.round_trip_s
+        if not round_trip_s:
+            return period_s * ANSWER_BY
+        return period_s * (1 - RESERVE) - (0 if plan.pipelined else round_trip_s)
 
     async def _write(
         self, pilot: Pilot | None, plan: Plan, thinking: Thinking | None, answer: Reply | None
@@ -150,8 +163,7 @@ class Loop:
             return None
         wheels = (0.0, 0.0) if pilot is None else answer.wheels if answer else None
         hurries = self._config.free_run and thinking is not None  # the next step's first read goes right behind
-        overlap = hurries or not self._connection.driver.awaits_motors
-        return await self._motors.write(self.robot, pilot.name if pilot else None, wheels, overlap)
+        return await self._motors.write(self.robot, pilot.name if pilot else None, wheels, hurries or plan.pipelined)
 
     def _record(
         self,

@@ -48,7 +48,7 @@ class Motors:
             self._command, capped = robot.units(allowed), allowed != wheels
         left, right = self._command
         command = connection.driver.drive(left, right)
-        reply = await connection.link.ask(command, may_write=self._may_drive, overlap=overlap)
+        reply = await connection.link.ask(command, may_write=self._may_drive, overlap=overlap, pipelined=overlap)
         if self._lease.lapsed and self.turning:
             raise Fault(LAPSED, cause="guardian")
         connection.expect("the motors", reply is not None and not (overlap and connection.link.unconfirmed > 1))

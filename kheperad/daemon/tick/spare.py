@@ -15,7 +15,7 @@ SELDOM = {"ambient": 10, "counters": 10}
 
 
 def _unplanned(driver: Driver, plan: Plan) -> list[Read]:
-    planned = {*plan.needs.sensors, *(read.sensor for read in plan.afterwards)}
+    planned = {*plan.needs.sensors, *(read.sensor for read in plan.afterwards + plan.checks)}
     needs = Needs(pixels=driver.robot.camera.spread(WATCHED_PIXELS) if driver.robot.camera else ())
     sensors = [sensor for sensor in WATCHED if sensor not in planned and driver.can_read(sensor)]
     return [read for sensor in sensors for read in driver.reads(sensor, needs)]

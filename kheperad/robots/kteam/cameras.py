@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from msgspec.structs import asdict
 
 from kheperad.api import OPTICS, Optics, Sensor
-from kheperad.api.driver import Command, Turret
+from kheperad.api.driver import Command, Turret, Values
 from kheperad.api.errors import KheperaError, unknown
 from kheperad.robots.kteam.command import command
 
@@ -86,17 +86,35 @@ class K213(Camera):
         return command("T,2,O" if sensor == "brightest" else "T,2,P", 1, 0, self.optics.pixels)
 
 
+@dataclass(frozen=True)
+class _PixelPairs(Command):
+    """Twice as many pixels as are wanted. Each pair becomes one."""
+
+    def parse(self, line: bytes) -> Values | None:
+        values = super().parse(line)
+        return values and tuple([(left + right) // 2 for left, right in zip(values[::2], values[1::2], strict=True)])
+
+
 class EpuckCamera(Camera):
-    """One grey row from the middle of its image."""
+    """One grey line across the middle of its view. It is a column of the image if the sensor is mounted turned.
+
+    An e-puck2 zooms no further than 4, so it takes twice the pixels to cover the same view.
+    """
 
     model = "epuck"
+    FRAME_S = 0.116
+    SETUP_S = 0.3
+    """`J` writes the sensor's registers one by one. On the slowest sensor that is estimated at 60 ms or more."""
 
-    def __init__(self) -> None:
-        self.optics = OPTICS["epuck"]
-        self.image = Command(b"\xb7\0", bytes((0, self.optics.pixels, 1)), self.optics.pixels, binary=True)
+    def __init__(self, turned: bool = False, zoom: int = 8) -> None:
+        self.optics, self._zoom = OPTICS["epuck"], zoom
+        count = self.optics.pixels * 8 // zoom
+        self._size = (1, count) if turned else (count, 1)
+        kind = Command if zoom == 8 else _PixelPairs
+        self.image = kind(b"\xb7\0", bytes((0, *self._size)), count, binary=True, wait_s=self.FRAME_S)
 
     def setup(self) -> Command:
-        return command(f"J,0,{self.optics.pixels},1,8")
+        return command(f"J,0,{self._size[0]},{self._size[1]},{self._zoom}", wait_s=self.SETUP_S)
 
 
 PAPER = Turret(id=3, request="N", reply="n", **asdict(OPTICS["paper"]))

@@ -5,12 +5,12 @@ from collections.abc import Collection, Sequence
 from kheperad.api import KheperaError, Needs, Sensor, installed
 from kheperad.api.driver import CAMERA_SENSORS, Body, Command, Driver, Firmware, LineSplitter, Link, Read, Setup
 from kheperad.robots.kteam import gripper, handshake
-from kheperad.robots.kteam.cameras import K213, Camera, camera_from
+from kheperad.robots.kteam.cameras import K213, Camera, EpuckCamera, camera_from
 from kheperad.robots.kteam.command import command, is_banner, is_refusal
-from kheperad.robots.kteam.firmware import FIRMWARE, Khepera
+from kheperad.robots.kteam.firmware import FIRMWARE, Epuck, Khepera
 from kheperad.robots.kteam.identify import identify
 from kheperad.robots.kteam.model import ANY_ROBOTS_BARRIERS, Model
-from kheperad.robots.kteam.models import MODELS
+from kheperad.robots.kteam.models import MODELS, VARIANTS
 
 LONGEST_EXCHANGE_S = 0.025
 """A stop may have to wait behind one exchange, so reads are cut to this length where they can be."""
@@ -21,7 +21,9 @@ VIRTUAL_FLOOR_CHANNEL = 5
 class KTeam(Driver):
     def __init__(self, setup: Setup, model: Model | None = None, camera: Camera | None = None) -> None:
         """`model` and `camera` are as they were found, where the setup leaves them open."""
-        self.model = model = model or MODELS[setup.model]
+        variants, self._is_known = VARIANTS.get(setup.model, {}), model is not None
+        self.variants = tuple(variants)
+        self.model = model = model or variants.get(setup.variant or "", MODELS[setup.model])
         self.camera = camera or camera_from(setup.camera)
         self.robot = model.robot(self.camera.optics if self.camera else None)
         self.title, self.bauds, self.stop_bits = model.title, model.bauds, model.stop_bits
@@ -55,7 +57,7 @@ class KTeam(Driver):
 
     def _camera_reads(self, sensor: Sensor, pixels: Sequence[int]) -> list[Read]:
         if self.camera is None:
-            raise KheperaError('it needs a camera, and none is configured. Pass --camera or set "camera".')
+            raise KheperaError('it needs a camera, and none is configured or answers. Pass --camera or set "camera".')
         if sensor != "pixels":
             return [Read(sensor, self.camera.extreme(sensor), zero=self.pixel_base)]
         count = self.camera.optics.pixels
@@ -91,23 +93,43 @@ class KTeam(Driver):
 
     @property
     def stop(self) -> Command:
-        return self.model.stop
+        return self.model.stop if self._is_known else self.model.first_stop
 
     async def halt(self, link: Link) -> bool:
-        return await link.insist(PLAIN_STOP) is not None  # what goes before one model's stop may puzzle another
+        """What goes before one model's stop may puzzle another, and an e-puck takes a III's for its last speeds."""
+        refusals = link.refusals
+        confirmed = await link.insist(PLAIN_STOP) is not None
+        if self.model.size_prefix and (confirmed or link.refusals > refusals):
+            model = await identify(link)
+            if model and model.size_prefix:  # only its Linux server is known to obey the plain stop
+                return await link.insist(model.stop) is not None
+        return confirmed
 
     async def greet(self, link: Link) -> "KTeam":
         if (model := await identify(link)) is None:
             raise KheperaError(f"the robot does not answer like a {self.title}, or any other known model.")
         if model.name != self.model.name:
             raise KheperaError(f"the robot is a {model.title}, not a {self.title}. Pass --model {model.name}.")
-        camera = await handshake.usual_camera(link, model) if self.setup.camera == "auto" else None
-        link.adopt(found := KTeam(self.setup, model, camera))
-        if found.camera:
-            found.pixel_base = await handshake.set_up(link, found.camera)
-        if model.floor_extension:  # firmware that was built without it answers with zeros
-            found.has_floor_extension = any(await link.insist(model.floor_extension) or ())
+        has_floor_extension = False
+        if model.floor_extension:
+            model, has_floor_extension = await handshake.with_floor_as_built(link, model)
+        link.adopt(found := KTeam(self.setup, model, await self._working_camera(link, model)))
+        found.has_floor_extension = has_floor_extension
+        if isinstance(found.camera, K213):
+            found.pixel_base = await handshake.pixel_base(link, found.camera)
         return found
+
+    async def _working_camera(self, link: Link, model: Model) -> Camera | None:
+        """A camera that nobody asked for is left out if it does not work."""
+        is_asked_for = self.setup.camera != "auto"
+        camera = self.camera if is_asked_for else await handshake.usual_camera(link, model)
+        if isinstance(camera, EpuckCamera):
+            camera = await handshake.as_mounted(link, model)
+        if camera is None or await handshake.set_up(link, camera):
+            return camera
+        if is_asked_for:
+            raise KheperaError(f"the camera does not answer `{camera.setup()}`. Check it, or pass --camera none.")
+        return None
 
     async def identify(self, link: Link) -> "KTeam | None":
         if await link.insist(ANY_ROBOTS_BARRIERS[0]) is None or not (model := await identify(link)):
@@ -135,6 +157,8 @@ class KTeam(Driver):
 
     def firmware(self, body: Body) -> Firmware:
         board = FIRMWARE[self.model.name](self.model, body, self.camera)
+        if isinstance(board, Epuck):
+            board.camera_is_turned = self.setup.variant == "turned"
         if isinstance(board, Khepera):
             board.pixel_base = self.pixel_base
         for sensor in installed.names("sensor"):

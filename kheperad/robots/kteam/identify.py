@@ -1,5 +1,7 @@
 """Finds out which robot is on a line, with requests that are harmless on all that it may be."""
 
+import re
+
 from kheperad.api.driver import Link
 from kheperad.robots.kteam import models
 from kheperad.robots.kteam.command import command
@@ -18,8 +20,8 @@ async def _one_opinion(link: Link) -> Model | None:
             return models.EPUCK_WITH_10_VALUES
         case 8:
             refusals = link.refusals
-            if await link.ask(_EPUCK_VERSION) is not None:
-                return models.EPUCK
+            if (version := await link.ask(_EPUCK_VERSION)) is not None:
+                return models.EPUCK2 if re.search(rb"Version 2\..*GCtronic", bytes(version)) else models.EPUCK
             return models.KHEPERA if link.refusals > refusals else None
         case 12:  # `B` would switch an e-puck's body light, so it comes only now
             major = bytes(await link.ask(_VERSION) or ()).partition(b",")[0]

@@ -7,7 +7,7 @@ from functools import cached_property
 from kheperad.api import Optics, Robot, Sensor
 from kheperad.api.driver import Battery, Command
 from kheperad.api.errors import KheperaError
-from kheperad.api.robot import PERIOD_S
+from kheperad.api.robot import PERIOD_S, Infrared
 from kheperad.robots.kteam.command import command
 
 LED_LEVEL = 9
@@ -37,7 +37,10 @@ class Model:
     """They follow the ring in `n` and `o`."""
     floor_extension: Command | None = None
     stamps_readings: bool = False
-    extra_proximity: int = 0
+    extra_values: int = 0
+    """They follow the ring in `n` and `o`, and mean nothing."""
+    most_zoom: int = 8
+    infrared: Infrared | None = None
     size_prefix: bytes = b""
     before_stop: bytes = b""
     measures_speeds: bool = True
@@ -54,10 +57,10 @@ class Model:
 
     @cached_property
     def reads(self) -> dict[Sensor, Command]:
-        sensors, counter = len(self.bearings_deg), 2 ** (self.counter_bits - 1)
-        unused, fastest = self.floor_sensors + self.stamps_readings, int(1.25 * self.speed_limit)
+        sensors, counter = len(self.bearings_deg), 2**31  # the widest that any build has
+        unused, fastest = self.floor_sensors + self.stamps_readings + self.extra_values, int(1.25 * self.speed_limit)
         return {
-            "proximity": command("N", sensors, 0, self.proximity_max, unused + self.extra_proximity),
+            "proximity": command("N", sensors, 0, self.proximity_max, unused),
             "ambient": command("O", sensors, 0, self.proximity_max, unused),
             "speeds": command("E", 2, -fastest, fastest),
             "counters": command(self.counters_letter, 2, -counter, counter - 1),
@@ -77,6 +80,10 @@ class Model:
 
     @cached_property
     def stop(self) -> Command:
+        return Command(self.before_stop + self.drive(0, 0).request, b"d")
+
+    @cached_property
+    def first_stop(self) -> Command:
         """The same words stop every model, so this may be sent before the robot is known."""
         return Command(self.before_stop + b"D,0,0\n", b"d")
 
@@ -110,4 +117,5 @@ class Model:
             self.counter_step_mm,
             self.floor_mm,
             self.floor_max,
+            infrared=self.infrared,
         )

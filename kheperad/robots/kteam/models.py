@@ -112,10 +112,15 @@ EPUCK = Model(
     counters_letter="Q",  # `R` reboots it
     counter_bits=16,
     leds=8,
-    pipelines=False,
     measures_speeds=False,
     before_stop=b"\0\n",  # a stray high byte puts it in binary mode, and only a zero ends that
 )
-EPUCK_WITH_10_VALUES = replace(EPUCK, extra_proximity=2)
+EPUCK_WITH_10_VALUES = replace(EPUCK, extra_values=2)
+EPUCK2 = replace(EPUCK, title="e-puck2", counter_bits=32, most_zoom=4)
 
 MODELS = {model.name: model for model in (KHEPERA, KOALA, KHEPERA3, KHEPERA4, EPUCK)}
+VARIANTS = {
+    "khepera3": {"before-3.0": KHEPERA3_BEFORE_3_0},
+    "epuck": {"e-puck2": EPUCK2, "ten-values": EPUCK_WITH_10_VALUES, "turned": EPUCK},
+}
+"""The builds that a virtual robot can be."""

@@ -113,7 +113,7 @@ async def test_a_robot_that_does_not_pipeline_gets_nothing_behind_the_copy_of_a_
     line = Line(KHEPERA3)
     assert await line.ask(KHEPERA3.drive(5, 5)) is None
     stop = line.scheduler.stop(KHEPERA3.stop)
-    assert line.sent == ["D,l5,l5", "D,0,0"]
+    assert line.sent == ["D,l5,l5", "D,l0,l0"]
     await until_sent(line, "E")
     line.reply(b"e,0,0\r\n")
     line.reply(b"d\r\n")

@@ -14,4 +14,4 @@ FIRMWARE: dict[str, type[Board]] = {
     "epuck": Epuck,
 }
 
-__all__ = ["FIRMWARE", "Board", "Khepera"]
+__all__ = ["FIRMWARE", "Board", "Epuck", "Khepera"]

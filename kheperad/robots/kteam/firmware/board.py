@@ -40,6 +40,8 @@ def reply_line(*fields: object) -> bytes:
 class Board(Firmware):
     not_found: ClassVar[bytes] = b"z,Command not found\r\n"
     bad_arguments: ClassVar[bytes] = b"z,Protocol error\r\n"
+    profile_speed_mm_s: ClassVar[float] = 160.0
+    acceleration_unit_mm_s2: ClassVar[float] = 800 / 256
 
     def __init__(self, model: Model, body: Body, camera: Camera | None) -> None:
         self.model, self.camera = model, camera
@@ -48,7 +50,7 @@ class Board(Firmware):
 
     def boot(self) -> bytes:
         self.goals: list[int] | None = None
-        self.profile = [20 * 8 / self.model.speed_unit_mm_s, 64.0] * 2
+        self.profile = [self.profile_speed_mm_s / self.model.speed_unit_mm_s, 64.0] * 2
         self.leds = [0] * self.model.leds
         self._commands = self.commands()
         return super().boot()
@@ -62,13 +64,6 @@ class Board(Firmware):
 
     def commands(self) -> dict[str, Handler]:
         raise NotImplementedError
-
-    def request_end(self, partial: bytes) -> bytes:
-        """The bytes of which any would end a request that has begun so."""
-        return b"\r\n"
-
-    def request_in(self, received: bytes) -> bytes | None:
-        return received[:-1] if received[-1] in self.request_end(received[:-1]) else None
 
     def ends_cycle(self, request: bytes) -> bool:
         return request.startswith(b"D,")
@@ -101,7 +96,7 @@ class Board(Firmware):
     def _approach(self, wheel: int, goal: int, dt_s: float) -> float:
         """Position control: speed up at the profile's rate, and slow down in time."""
         unit = self.model.speed_unit_mm_s
-        top, acceleration_mm_s2 = self.profile[2 * wheel], self.profile[2 * wheel + 1] / 256 * 800
+        top, acceleration_mm_s2 = self.profile[2 * wheel], self.profile[2 * wheel + 1] * self.acceleration_unit_mm_s2
         error_mm = (goal - self.counters[wheel]) * self.model.counter_step_mm
         if abs(error_mm) < 0.1:
             return 0.0

@@ -6,6 +6,7 @@ from kheperad.robots.kteam.firmware.khepera import Khepera
 
 class Koala(Khepera):
     banner = b"Serial Communication Protocol\r\n"  # no source gives a Koala's, so this is a Khepera's last line
+    profile_speed_mm_s, acceleration_unit_mm_s2 = 20 * 4.5, 450 / 256
     full_battery = 3200.0
     battery_drain_per_s = 0.2
 

@@ -4,6 +4,8 @@ import re
 
 from kheperad.robots.kteam.firmware.board import Board, Handler, Reply
 
+EMPTY_V = 6.4
+
 
 class _Server(Board):
     not_found = bad_arguments = b"$\r\n"
@@ -17,6 +19,7 @@ class _Server(Board):
             "E": self.read_speeds,
             "F": self.go_to,
             "H": lambda *gains: None,
+            "J": lambda *profile: None,
             "L": self.set_speeds,
             "M": lambda: self.set_speeds(0, 0),
             "N": lambda: self._stamped(*self.read_proximity(), *self.read("floor")),
@@ -28,6 +31,10 @@ class _Server(Board):
         speed = 0 if mode == 2 else self.model.speed_limit / 4
         self.set_speeds(speed, speed)
 
+    def _battery(self, which: int, *voltage: int) -> Reply:
+        share = (self.battery - EMPTY_V) / (self.full_battery - EMPTY_V)
+        return [round(100 * max(0, min(1, share)))] if which == 5 else voltage
+
     def _stamped(self, *counts: int) -> Reply:
         return [*counts, *[round(self.time_s * 1000)] * self.model.stamps_readings]
 
@@ -35,11 +42,11 @@ class _Server(Board):
 class Khepera3(_Server):
     def commands(self) -> dict[str, Handler]:
         return super().commands() | {
-            "B": lambda: (3, 1),
+            "B": lambda: (3, 1) if self.model.speed_unit_mm_s < 1 / 200 else (2, 9),
             "I": self.set_counters,
             "K": self.set_led,
             "P": self.go_to,
-            "V": lambda which: divmod(round(self.battery * 10_000), 10_000),
+            "V": lambda which: self._battery(which, *divmod(round(self.battery * 10_000), 10_000)),
             "Z": lambda: None,
         }
 
@@ -55,7 +62,8 @@ class Khepera4(_Server):
             "B": lambda: ("B", 1),
             "I": lambda: self.set_counters(0, 0),
             "K": self._set_colours,
-            "V": lambda which: [round(self.battery * 1000)],
+            "P": lambda *margin: None,
+            "V": lambda which: self._battery(which, round(self.battery * 1000)),
             "Z": lambda: self.set_speeds(0, 0),
         }
 
