@@ -1,7 +1,7 @@
 import pytest
 import serial
 
-HARMLESS = {"E", "N", "O", "V", "B", "T,2,B", "D,0,0"}
+HARMLESS = {"E", "N", "O", "V", "B", "T,2,B", "D,0,0", "D,l0,l0"}
 
 
 @pytest.mark.parametrize(

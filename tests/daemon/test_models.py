@@ -25,7 +25,7 @@ HARMLESS = {
     "koala": r"D,-?\d+,-?\d+|[ENOHS]|L,[01],[01]",
     "khepera3": r"D,0,0|D,l-?\d+,l-?\d+|[BENOR]|V,0|K,[01],[01]",
     "khepera4": r"D,-?\d+,-?\d+|[BENOR]|V,0|K(,\d){9}",
-    "epuck": r"D,-?\d+,-?\d+|[EMNOQV]|L,\d,[01]|J,0,60,1,8|\xb7",
+    "epuck": r"D,-?\d+,-?\d+|[EMNOQV]|L,\d,[01]|J,0,60,1,8|\xb7|\0",
 }
 
 
@@ -69,7 +69,7 @@ def test_the_daemons_side_matches_the_makers_bytes():
         ),
         (
             "epuck",
-            {"V": "v,Version.*", "P,32768,0": "p", "Q": "q,-32768,0", "D,300,-300": "d", "S": "s", "E": "e,300,-300"},
+            {"P,32768,0": "p", "Q": "q,-32768,0", "D,300,-300": "d", "S": "s", "E": "e,300,-300", "V": "v,Version.*"},
         ),
         ("epuck", {"J,0,60,1,8": "j", "I": "i,0,60,1,8,60", "B,1": "b", "Z": "z,Command not found", "R": "r"}),
     ],
