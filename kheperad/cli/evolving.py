@@ -105,10 +105,8 @@ def sweep(args: argparse.Namespace) -> None:
             idle.refuse(changes_of(args) | grid, [idle.in_a_run(cell.experiment) for cell in cells if cell.seed == 1])
         outcomes = sweeps.sweep(cells, args.out, pool, evolve.PrintedProgress().note)
     groups = comparison.compare(outcomes, args.out)
-    heading = f"Champions on unseen trials: mean over {args.seeds} seeds (95% interval)."
-    command_line.show(
-        args, groups, "\n".join([heading, *map(str, groups), f"Wrote {args.out / 'sweep.csv'} and comparison.svg."])
-    )
+    wrote = f"Wrote {args.out / 'report.html'}, with its data in sweep.csv, generations.csv and pairs.csv."
+    command_line.show(args, groups, f"{comparison.as_text(groups)}\n{wrote}")
 
 
 def table1(args: argparse.Namespace) -> None:

@@ -64,18 +64,3 @@ def raster(spikes: Mapping[str, Sequence[float]], start_s: float, end_s: float) 
     axes.set_yticks(range(len(spikes)), list(map(plain, spikes)), fontsize=8)
     axes.set(xlim=(start_s, end_s), ylim=(len(spikes) - 0.5, -0.5))
     return figure
-
-
-def intervals(groups: Sequence[tuple[str, Sequence[float], tuple[float, float] | None]]) -> Figure:
-    """A row for each group: its values, their mean and its confidence interval."""
-    label = "Champion's fitness on unseen trials\nEach seed, and the mean with its 95% interval"
-    figure, axes = chart(label, "", height=min(1.2 + 0.35 * len(groups), 300))
-    figure.set_figwidth(5 + 0.07 * max(len(name) for name, _, _ in groups))
-    for row, (_, values, interval) in enumerate(groups):
-        axes.plot(values, np.full(len(values), row + 0.22), "|", color="0.5")
-        axes.plot(interval or (), [row] * len(interval or ()), lw=3, color="tab:blue")
-        axes.plot(np.mean(values), row, "o", color="tab:blue")
-    axes.set_yticks(range(len(groups)), [plain(name) for name, _, _ in groups], fontsize=9)
-    axes.set(ylim=(len(groups) - 0.5, -0.5))
-    axes.grid(axis="x", alpha=0.25)
-    return figure

@@ -89,17 +89,21 @@ def cells_of(
     return list({(cell.preset, cell.name): cell for cell in cells}.values())  # a value given twice is one run
 
 
+def read_outcome(file: Path) -> Outcome:
+    try:
+        stored = msgspec.json.decode(data := file.read_bytes(), type=dict[str, Any]).get("format", FORMAT)
+        if stored not in range(1, FORMAT + 1):
+            raise KheperaError(f"{file}: has format {stored}; this release reads up to {FORMAT}.")
+        return msgspec.json.decode(data, type=Outcome)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise KheperaError(f"{file}: damaged: {error}. Delete it, and that run is done again.") from error
+
+
 def _stored(folder: Path) -> dict[str, Outcome]:
     """By the names of their cells."""
     found = {}
     for file in sorted(folder.glob("*.json")):
-        try:
-            stored = msgspec.json.decode(data := file.read_bytes(), type=dict[str, Any]).get("format", FORMAT)
-            if stored not in range(1, FORMAT + 1):
-                raise KheperaError(f"{file}: has format {stored}; this release reads up to {FORMAT}.")
-            outcome = msgspec.json.decode(data, type=Outcome)
-        except (msgspec.DecodeError, UnicodeDecodeError) as error:
-            raise KheperaError(f"{file}: damaged: {error}. Delete it, and that run is done again.") from error
+        outcome = read_outcome(file)
         found[outcome.cell.name] = msgspec.structs.replace(outcome, generations_csv="", champion=b"", stem=file.stem)
     return found
 
