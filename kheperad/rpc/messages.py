@@ -53,6 +53,10 @@ class Refused(KheperaError):
         self.accident = kind in ("disconnected", "noisy", "unreachable")
         self.retry = self.accident or kind == "busy"
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """So that it can cross from a pool's process to its parent."""
+        return type(self), (self.kind, str(self))
+
 
 class Declaration(Struct, frozen=True):
     """A message's member `work`: what its request is part of. An age holds even through a forwarded socket."""
