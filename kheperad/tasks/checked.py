@@ -172,6 +172,8 @@ class CheckedTask:
         """The arrays that those methods ask for, in a rehearsal with made-up values. For where an episode cannot
         simply be run again. An array that a method needs only now and then may be missed."""
         asked, length = set[str](), trial.cycles(trial.seconds)
+        with contextlib.suppress(KheperaError):  # without its scene, a method may fail before it asks for anything
+            arena = self.scene(arena, np.random.default_rng(0))
         needs = Needs(pixels=robot.camera.spread(min(PIXELS, robot.camera.pixels)) if robot.camera else ())
 
         def made_up(name: str, cycles: int) -> Numbers | None:
