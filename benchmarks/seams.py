@@ -40,7 +40,7 @@ def old_command(rig):
 def scores(rig, preset, command):
     evolve(rig, preset, command=command)
     results = map(json.loads, (rig.folder / "run/results.jsonl").read_text().splitlines())
-    return [(result["genome"], result["fitness"]) for result in results if "fitness" in result]
+    return [(result["genome"].replace(" ", ""), result["fitness"]) for result in results if "fitness" in result]
 
 
 def rate(rig, preset, generations, *flags, **options):

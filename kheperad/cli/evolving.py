@@ -148,7 +148,9 @@ def main() -> None:
     running.add_argument(
         "--seed", type=command_line.whole_number, metavar="N", help="default: a random one, which is stored"
     )
-    running.add_argument("--start-from", type=Path, metavar="DIR", help="begin with that run's last generation")
+    running.add_argument(
+        "--start-from", type=Path, metavar="DIR", help="begin with that run's last generation, or a file of genomes"
+    )
     running.add_argument("--reference", metavar="GENOME", help="rescore it in each generation, to show drift")
     running.add_argument("--saver", action="store_true", help="end hopeless epochs early, and retry contenders")
     add_running(running)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from kheperad.api import Arena, KheperaError, Physics, Robot
 from kheperad.robots.hardware import Hardware
 from kheperad.tasks.checked import CheckedTask
-from kheperad.tasks.episode import FITNESS, Fitness, Trial
+from kheperad.tasks.episode import FITNESS, TOP_SPEED_MM_S, Fitness, Trial
 from kheperad.tasks.functions import OfACycle
 from kheperad.tasks.loading import OwnTask, TaskTable, checked
 
@@ -36,6 +36,16 @@ class Conditions(Struct, frozen=True, forbid_unknown_fields=True):
             return self.task.task()
         name = getattr(fitness, "__name__", "unnamed") if fitness else self.trial.fitness
         return CheckedTask(OfACycle(fitness or FITNESS[self.trial.fitness]), name)
+
+    def fitness_identity(self, own_name: str | None = None) -> tuple[str, str]:
+        """The function's name with all that changes what it computes, and the hash of its file."""
+        task, trial = self.task, self.trial
+        name = own_name or (trial.fitness if task is None else task.name if task.file else task.name.lower())
+        settings = dict(sorted(task.options.items())) if task else {}
+        if trial.top_speed_mm_s != TOP_SPEED_MM_S:
+            settings["top_speed_mm_s"] = trial.top_speed_mm_s
+        name = ", ".join([name, *(f"{key}={value!r}" for key, value in settings.items())])
+        return name, (task and task.sha256) or ""
 
     def described_robot(self, task: CheckedTask | None = None) -> Robot:
         """With the inputs that `task` gives, if it is named."""

@@ -40,7 +40,7 @@ def test_the_command_evolves_a_controller_that_avoids_walls(rig):
     tested = rig.json("khepera-evolve", "test", "run/best.bin")
     assert tested["fitness"] == pytest.approx(summary["retest"], abs=0.05) and tested["fitness"] > 0.75
     results = [json.loads(line) for line in (rig.folder / "run/results.jsonl").read_text().splitlines()]
-    assert sum(result["purpose"] == "search" and len(result["genome"]) == 56 for result in results) == 40 * 60
+    assert sum(result["purpose"] == "search" and len(result["genome"].split()) == 7 for result in results) == 40 * 60
 
 
 @pytest.mark.parametrize("preset", [name for name in registry.presets() if name != "maze"])

@@ -36,7 +36,7 @@ def archive_map(archive: Archive, arena: Arena | None = None) -> Figure:
         axes.plot(best[0], archive.fitness.max(), "*", color="tab:red", markersize=12, clip_on=False)
         return figure
     labels = ("Last x, mm", "Last y, mm") if arena else ("Descriptor 1", "Descriptor 2")
-    figure, axes = chart(*labels, height=5.5)
+    figure, axes = chart(*labels, height=3.8)
     extent, aspect = tuple(ranges.ravel()), "equal" if arena else "auto"
     image = axes.imshow(fitness.T, origin="lower", extent=extent, aspect=aspect, interpolation="none")  # type: ignore[arg-type]
     figure.colorbar(image, label="Fitness")

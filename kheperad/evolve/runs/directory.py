@@ -72,6 +72,8 @@ class Settings(Struct, frozen=True):
     task_fingerprint: str | None = None
     task_folder: str | None = None
     """Of a task in a file, as seen from the run's directory, so that the two can be moved together."""
+    started_from: str | None = None
+    """Where `first_population` was taken from."""
 
     @property
     def own_function(self) -> str | None:

@@ -11,10 +11,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
+import numpy as np
+from msgspec.structs import replace
 
 from kheperad.api.errors import KheperaError
 from kheperad.evolve.scoring.rounds import Result, Round
 
+BITS_IN_A_GROUP = 8
 _TAIL = b',"check":"%08x"}\n'
 _TAIL_BYTES = len(_TAIL % 0)
 _encode, _decode = msgspec.json.Encoder().encode, msgspec.json.Decoder(Result).decode
@@ -37,13 +40,27 @@ def _checked_lines(path: Path, check: int) -> Iterator[tuple[bytes, int]]:
 
 
 def read_results(path: Path, check: int) -> Iterator[Result]:
-    return (_decode(line) for line, _ in _checked_lines(path, check))
+    for line, _ in _checked_lines(path, check):
+        result = _decode(line)
+        result.genome = result.genome.replace(" ", "")
+        yield result
+
+
+def _in_groups(genomes: list[str]) -> list[str]:
+    """Bits with spaces among them, or pandas would take them for one number. The genomes are equally long."""
+    if not genomes or genomes[0].strip("01"):
+        return genomes
+    digits = np.frombuffer("".join(genomes).encode(), np.uint8).reshape(len(genomes), -1)
+    size = min(BITS_IN_A_GROUP, max(1, digits.shape[1] - 1))
+    spaces = [*range(size, digits.shape[1], size), digits.shape[1]]
+    marks = np.array([ord(" ")] * (len(spaces) - 1) + [ord("\n")])
+    return np.insert(digits, spaces, marks, axis=1).tobytes().decode().splitlines()
 
 
 class Journal:
-    def __init__(self, path: Path, check: int, durable: bool) -> None:
+    def __init__(self, path: Path, check: int, durable: bool, groups_bits: bool = True) -> None:
         """With `durable`, each result is on the disk before the next individual starts."""
-        self._check, self._durable = check, durable
+        self._check, self._durable, self._groups_bits = check, durable, groups_bits
         length = lines = 0
         for line, self._check in _checked_lines(path, check):
             length, lines = length + len(line), lines + 1
@@ -70,9 +87,9 @@ class Journal:
         return found
 
     def append(self, results: list[Result]) -> None:
-        parts = []
-        for result in results:
-            body = _encode(result)[:-1]
+        parts, genomes = [], [result.genome for result in results]
+        for result, genome in zip(results, _in_groups(genomes) if self._groups_bits else genomes, strict=True):
+            body = _encode(replace(result, genome=genome))[:-1]
             self._check = zlib.crc32(body, self._check)
             parts += [body, _TAIL % self._check]
         self._file.write(b"".join(parts))

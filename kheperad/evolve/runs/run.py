@@ -29,6 +29,7 @@ from kheperad.evolve.runs.checkpoint import Checkpoint, Standing, read_checkpoin
 from kheperad.evolve.runs.curves import HEADER, Curves
 from kheperad.evolve.runs.directory import FORMAT, RunDirectory, Settings, Summary, name_of
 from kheperad.evolve.runs.elites import as_csv
+from kheperad.evolve.runs.inherited import inherited
 from kheperad.evolve.runs.journal import Journal
 from kheperad.evolve.runs.progress import Generation, Progress
 from kheperad.evolve.scoring.judge import make_scorer
@@ -93,7 +94,8 @@ def evolve(
         experiment=tables,
         sockets=_absolute(sockets),
         fitness_function=name_of(fitness),
-        first_population=_inherited(RunDirectory(start_from), experiment, checked) if start_from else None,
+        first_population=inherited(Path(start_from), experiment, checked) if start_from else None,
+        started_from=str(start_from) if start_from else None,
         reference=as_text(experiment.genome_in(reference, checked)[None])[0] if reference else None,
         model=experiment.described_robot().model if sockets else None,
         own_task=checked.name if task else None,
@@ -144,17 +146,6 @@ def _absolute(sockets: Sequence[str | Path]) -> list[str]:
     return list(dict.fromkeys(str(Path(socket).absolute()) for socket in sockets))
 
 
-def _inherited(earlier: RunDirectory, experiment: Experiment, task: CheckedTask) -> list[str]:
-    """The best of an earlier run's last generation, repeated if there are too few."""
-    theirs, genomes = (
-        earlier.experiment(earlier.settings(), read_task=False),
-        [result.genome for result in earlier.last_population()],
-    )
-    best = theirs.genome_file(from_text(genomes[:1], theirs.encoding(task).space)[0], task=task)
-    experiment.genome_in(Source(str(earlier.path), best), task)  # refuses another network
-    return [genomes[index % len(genomes)] for index in range(experiment.search.population)]
-
-
 class _Run:
     def __init__(
         self,
@@ -193,7 +184,12 @@ class _Run:
     def finish(self) -> Summary:
         settings, trial = self._settings, self._experiment.trial
         self._directory.results_file.touch()
-        self._journal = Journal(self._directory.results_file, settings.check, durable=bool(settings.sockets))
+        self._journal = Journal(
+            self._directory.results_file,
+            settings.check,
+            durable=bool(settings.sockets),
+            groups_bits=settings.format > 1,
+        )
         with contextlib.closing(self._journal):
             stored = read_checkpoint(self._directory.checkpoint_file, settings.check)
             if stored and stored.standing.journal_lines > self._journal.lines:
