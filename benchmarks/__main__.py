@@ -1,7 +1,21 @@
 """Runs every benchmark, or those named, and prints one table. They need an otherwise idle machine."""
 
-from benchmarks import agreement, interfaces, kv, loop, night, observing, scale_out, seams, search, simulator, stops
+from benchmarks import (
+    agreement,
+    interfaces,
+    kv,
+    links,
+    loop,
+    night,
+    observing,
+    scale_out,
+    seams,
+    search,
+    simulator,
+    slipping,
+    stops,
+)
 from benchmarks.report import print_table
 
-MODULES = loop, stops, observing, kv, simulator, seams, interfaces, scale_out, agreement, search, night
+MODULES = loop, links, stops, slipping, observing, kv, simulator, seams, interfaces, scale_out, agreement, search, night
 print_table(*(benchmark for module in MODULES for benchmark in module.BENCHMARKS))

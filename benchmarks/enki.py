@@ -83,12 +83,20 @@ class Fleet:
             if which is None or which[k]:
                 self._library.robot_answer(self._robots[k], b"D,%d,%d" % (left, right))
 
-    def truth(self):
-        """Each wheel's travel over the floor in mm, and the steps in contact so far."""
+    def _truths(self):
         rows = np.zeros((len(self._robots), 7))
         for k, robot in enumerate(self._robots):
             self._library.robot_truth(robot, rows.ctypes.data + k * rows.strides[0])
+        return rows
+
+    def truth(self):
+        """Each wheel's travel over the floor in mm, and the steps in contact so far."""
+        rows = self._truths()
         return rows[:, 4:6] * 10, rows[:, 6]
+
+    def poses(self):
+        """In mm and radians."""
+        return self._truths()[:, 1:4] * (10, 10, 1)
 
     def inputs(self, needs):
         (sensor,) = needs.sensors or ["proximity"]

@@ -30,6 +30,9 @@ def kind_of(sensor: Sensor, robot: Robot) -> SensorKind:
     return kind
 
 
+UNCHANGED = 0.0, 1.0
+
+
 def khepera_ring(bearings_deg: Sequence[float]) -> tuple[int, ...]:
     """For each of a Khepera's sensors, the index of the one among `bearings_deg` that looks most its way."""
 
@@ -67,14 +70,18 @@ class Channel:
         self.chosen = khepera_ring(robot.bearings_deg) if as_khepera else tuple(range(self.width))
         """Which of the robot's own numbers the controller gets."""
         self.units = as_khepera or self._own
+        self.rescale = kind.toward_a_khepera(robot) if as_khepera else UNCHANGED
         self.span = range(first, first + len(self.chosen))
-        self._is_own = self.units == self._own and self.chosen == tuple(range(self.width))
+        self._is_own = (self.units, self.chosen, self.rescale) == (self._own, tuple(range(self.width)), UNCHANGED)
 
     def sample(self, raw: tuple[int, ...], age_s: float = 0.0) -> Sample:
         """From the robot's own numbers."""
         if self._is_own:
             return Sample(raw, self._own.normalised(raw), age_s)
         values = self._own.normalised([raw[k] for k in self.chosen])
+        if self.rescale != UNCHANGED:
+            floor, gain = self.rescale
+            values = tuple([min(1.0, max(0.0, (value - floor) * gain)) for value in values])
         return Sample(tuple([round(self.units.raw(value)) for value in values]), values, age_s)
 
 

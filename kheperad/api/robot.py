@@ -1,5 +1,7 @@
 """A robot as controllers, sensors and tasks see it."""
 
+import math
+
 from msgspec import Struct
 
 PERIOD_S = 0.1
@@ -39,6 +41,8 @@ class Infrared(Struct, frozen=True, forbid_unknown_fields=True):
     beam_mm: float
     floor: float = 0.0
     noise: float = 0.01
+    floor_noise: float = 0.003
+    """While it sees nothing."""
 
 
 class Robot(Struct, frozen=True):
@@ -70,10 +74,14 @@ class Robot(Struct, frozen=True):
     infrared: Infrared | None = None
     """Without it, a Khepera's response is stretched to `proximity_reach_mm`."""
 
-    @property
-    def proximity_on_contact(self) -> float:
-        """The share of full scale by which a reading rises when its sensor touches a wall."""
-        return min(1.0, self.infrared.gain) if self.infrared else 1.0
+    def proximity_rise(self, gap_mm: float) -> float:
+        """The share of full scale that a wall so near ahead adds to its foremost sensor. Without a curve, all."""
+        if (curve := self.infrared) is None:
+            return 1.0
+        facing = max(math.cos(math.radians(bearing)) for bearing in self.bearings_deg)
+        gap_mm += curve.beam_mm * (1 - facing)
+        near = max(0.0, 1 - gap_mm / curve.reach_mm) / (1 + gap_mm / curve.knee_mm)
+        return min(1.0, curve.gain * facing * near**2)
 
     def capped(self, wheels: tuple[float, float]) -> tuple[float, float]:
         """Slowed to `max_speed_mm_s` at the same ratio, so on the same curve. Speeds within it stay as they are."""

@@ -55,6 +55,10 @@ class SensorKind(ABC):
     raw_range: ClassVar[tuple[int, int]] = (0, 1023)
     """A reply to that with a number outside this is taken for damaged."""
 
+    def toward_a_khepera(self, robot: Robot) -> tuple[float, float]:
+        """For `Needs.khepera_ring`: what is taken off each value, and what the rest is multiplied by."""
+        return 0.0, 1.0
+
     @abstractmethod
     def width(self, robot: Robot, needs: Needs) -> int:
         """How many numbers it gives. 0 if this robot does not have it."""

@@ -24,6 +24,7 @@ def describe(status: Status) -> str:
         "state": f"{status.state}" + (f" ({status.reason})" if status.reason else ""),
         "controller": status.controller or "none",
         "robot": f"{status.robot.model} on {status.port} at {status.baud} baud"
+        + (f", round trip {status.round_trip_s * 1e3:.0f} ms" if status.round_trip_s else "")
         + ("" if status.connected else ", not connected"),
         "camera": status.robot.camera,
         "battery": status.battery is not None

@@ -131,6 +131,7 @@ class Daemon:
             warnings=[*self.running.warnings, *filter(None, [self.loop.cap_notice])],
             operator_mark=self._operator.mark,
             version=__version__,
+            round_trip_s=self.connection.driver.round_trip_s,
         )
 
     async def load(self, request: Load, work: Work | None = None) -> Status:

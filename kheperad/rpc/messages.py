@@ -194,6 +194,8 @@ class Status(Struct, frozen=True):
     """About the loaded controller, and the speed cap if it has acted since the last start."""
     operator_mark: str
     version: str
+    round_trip_s: float = 0.0
+    """What the line adds to each exchange, as measured on connecting."""
 
 
 class Grip(Struct, frozen=True):

@@ -12,6 +12,7 @@ from kheperad.sensors.world import RADIUS, X, Y, digitised, in_body_frame, noisy
 SIGNAL = 20 / 1023
 """Noise has its full size from this reading up."""
 KHEPERA_REACH_MM, KHEPERA_RADIUS_MM = 50, 27.5
+KHEPERA_SATURATES_MM = 15
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,13 @@ def ring_of(robot: Robot, physics: Physics) -> Ring:
         if (given := len(physics.proximity.gains)) != count:
             raise KheperaError(f"physics.proximity describes {given} sensors, and a {robot.model} has {count}.")
         return physics.proximity
-    # Nothing is recorded of the other models, so they get a Khepera's mean response, stretched to their reach.
+    if curve := robot.infrared:
+        if physics.infrared != Physics().infrared:
+            raise KheperaError(f"physics.infrared chooses a Khepera's sensors, and a {robot.model} has its own.")
+        shared = curve.floor, curve.gain, curve.reach_mm, curve.knee_mm, curve.noise, curve.floor_noise
+        floors, gains, reaches, knees, noise, floor_noise = [(value,) * count for value in shared]
+        return Ring(robot.bearings_deg, floors, gains, reaches, knees, noise, floor_noise, curve.beam_mm)
+    # A model without a curve gets a Khepera's mean response, stretched to its reach.
     stretch = robot.proximity_reach_mm / KHEPERA_REACH_MM
     gains, floors = fit.gains, fit.floors
     if robot.model != "khepera":
@@ -98,6 +105,11 @@ class Proximity(SensorKind):
 
     def units(self, robot: Robot) -> Units:
         return Units(robot.proximity_max)
+
+    def toward_a_khepera(self, robot: Robot) -> tuple[float, float]:
+        """A Khepera reads 0 in the open, and full scale well before it touches. Its controllers count on both."""
+        floor = robot.infrared.floor if robot.infrared else 0.0
+        return floor, 1 / min(1 - floor, robot.proximity_rise(KHEPERA_SATURATES_MM) or 1.0)
 
     def compiled(self, robot: Robot, needs: Needs, physics: Physics) -> tuple[Callable[..., None], list[float]]:
         ring = ring_of(robot, physics)

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from kheperad.api import Inputs, Needs, Physics, Robot, Sensor, SensorKind
-from kheperad.api.inputs import PIXELS, Channel
-from kheperad.lanes import Block, load, maximum, rint, store
+from kheperad.api.inputs import PIXELS, UNCHANGED, Channel
+from kheperad.lanes import Block, load, maximum, minimum, rint, store
 from kheperad.sensors import world
 from kheperad.sim import cycles
 from kheperad.sim.kernels.calls import address
@@ -26,6 +26,13 @@ def roughen(constants: Block, paint: Block, scene: Block, body: Block, out: Bloc
     for k in range(len(out)):
         raw = rint(world.noisy(scene, body, load(out, k), load(constants, NOISE)) * counts + zero)
         store(out, k, maximum((raw - zero) / counts, load(constants, LOWEST)))
+
+
+def rescale(constants: Block, paint: Block, scene: Block, body: Block, out: Block) -> None:
+    """Fills the second half of `out` from the first, as `Channel.rescale` says."""
+    width = len(out) // 2
+    for k in range(width):
+        store(out, width + k, minimum(maximum((load(out, k) - load(constants, 0)) * load(constants, 1), 0.0), 1.0))
 
 
 @functools.cache
@@ -48,21 +55,30 @@ class Senses:
         self._kinds: list[SensorKind] = []
         self._entries: dict[Sensor, list[int]] = {}
         self.size, self.sees = cycles.READINGS, False
+        rescaled = {sensor: c for sensor, c in self.inputs.channels.items() if c.rescale != UNCHANGED}
+        self._rescales = [value for channel in rescaled.values() for value in channel.rescale]
         for sensor in dict.fromkeys([*needs.order, *sorted(observed), "proximity", *robot.task_inputs]):
             if sensor == "proximity" and not robot.bearings_deg and sensor not in (*needs.order, *observed):
                 continue
             channel = Channel(sensor, replace(needs, khepera_ring=False), robot, self.size)
             self.rows[sensor], self.size = slice(self.size, channel.span.stop), channel.span.stop
+            self.size += channel.width * (sensor in rescaled)
             self.every[sensor] = camera_every if channel.kind.on_camera else 1
             if sensor not in robot.task_inputs:
                 self._add(sensor, channel.kind)
         read = [sensor for sensor in self._entries if sensor in needs.order or sensor in observed]
         self.table = self.table_of([sensor for sensor in read if sensor not in self.in_python])
         self.table[[sensor not in needs.order for sensor in read if sensor not in self.in_python], cycles.APART] = 1
+        first = len(self.constants(Physics())) - len(self._rescales)
+        given = {sensor: rows.stop if sensor in rescaled else rows.start for sensor, rows in self.rows.items()}
+        for k, (sensor, channel) in enumerate(rescaled.items()):
+            rows = self.rows[sensor].start, self.rows[sensor].stop + channel.width
+            entry = _address(rescale), first + 2 * k, first + 2 * k + 2, *rows, 1, 0, 0, 0
+            self.table = np.vstack([self.table, np.array(entry, np.int64)])
         self.roughening = self.table_of(list(self.in_python))
         self.roughening[:, cycles.APART] = 1
         self.feed = np.array(
-            [self.rows[sensor].start + k for sensor, channel in self.inputs.channels.items() for k in channel.chosen],
+            [given[sensor] + k for sensor, channel in self.inputs.channels.items() for k in channel.chosen],
             np.intp,
         )
         """For each of the controller's inputs, the row that it comes from."""
@@ -90,4 +106,4 @@ class Senses:
         return np.array(entries, np.int64).reshape(-1, cycles.SENSE_COLUMNS)
 
     def constants(self, physics: Physics) -> list[float]:
-        return [value for kind in self._kinds for value in self._compiled(kind, physics)[1]]
+        return [value for kind in self._kinds for value in self._compiled(kind, physics)[1]] + self._rescales

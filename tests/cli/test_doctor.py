@@ -36,3 +36,11 @@ def test_it_stops_turning_wheels_and_never_calls_them_ok(rig, deaf):
         line.readline()
     shown = rig.run("kheperactl", "doctor", "--port", robot.port, ok=not deaf).stdout
     assert ("FAIL wheels" if deaf else "warn wheels    they were turning") in shown and robot.moving() == deaf
+
+
+def test_a_slow_line_has_no_rate_and_gets_the_period_that_would_do(rig):
+    robot = rig.robot("--model", "khepera4", "--round-trip", 45)
+    found = rig.json("kheperactl", "doctor", "--port", robot.port)
+    assert (found["model"], found["baud"]) == ("khepera4", None) and found["round_trip_s"] > 0.04
+    texts = {finding["topic"]: f"{finding['text']} {finding['cure']}" for finding in found["findings"]}
+    assert "baud" not in "".join(texts.values()) and "It fits with a period of 0." in texts["wire"]

@@ -9,16 +9,19 @@ from collections.abc import Sequence
 
 from kheperad.api import Robot, Wheels
 
-ALLOWANCES = ((0.12, 2.5), (0.3, 1.4), (0.6, 0.8))
+FAINT, PLAIN, STRONG = 0.14, 0.3, 0.6
+ALLOWANCES = ((FAINT, 2.5), (PLAIN, 1.4), (STRONG, 0.8))
 """A share of the reading on contact, and how many times the sensors' reach may be travelled while one reads that much.
 They leave room for the keenest sensors on record, so a weak one is only noticed later."""
 MOST_OFFSET = 300
-"""Counts that a sensor may read with nothing near. Its lowest reading so far replaces this."""
+"""Counts that a sensor may read too much, with nothing near. Its lowest reading so far replaces this."""
 SMOOTHING = 0.4
 """The weight of a new reading, so that noise and a damaged digit neither start nor end anything."""
+OFFSET_SMOOTHING = 0.1
+"""Heavier, or the lowest reading would be a dip of the noise."""
 BESIDE_DEG = 60.0
-QUIET = 0.5
-"""Of a diagonal sensor's reading. A wall that runs alongside gives the sensor beside it more than this."""
+NEW_VIEW_DEG = 45.0
+"""After turning on the spot by this much, what a sensor sees may be another wall."""
 
 
 class _Half:
@@ -38,8 +41,11 @@ class _Half:
         """Each with the sensors further out on its side."""
         self._on_left = [bearing > 0 for bearing in bearings]
         self._limits = [(level, reaches * reach) for level, reaches in ALLOWANCES]
-        self._travelled_mm = [[0.0] * len(ALLOWANCES) for _ in bearings]
         self._before = [0.0] * len(bearings)
+        self.forget()
+
+    def forget(self) -> None:
+        self._travelled_mm = [[0.0] * len(ALLOWANCES) for _ in self._before]
         self.is_blocked = False
 
     def update(self, seen: Sequence[float], peaks: Sequence[float], forward_mm: float) -> None:
@@ -55,40 +61,50 @@ class _Half:
 
     def _in_the_way(self, seen: Sequence[float], peaks: Sequence[float]) -> dict[int, float]:
         """Until a sensor that looks ahead has shown that it works, the diagonal ones stand in for it."""
-        readings, faintest = {k: seen[k] for k in self._ahead}, ALLOWANCES[0][0]
-        needed = not any(peaks[k] >= ALLOWANCES[1][0] for k in self._ahead)
-        alone = [
-            k
-            for k, outer in self._diagonal.items()
-            if needed and outer and seen[k] >= faintest and all(seen[j] < QUIET * seen[k] for j in outer)
-        ]
-        on_both_sides = len({self._on_left[k] for k in alone}) == 2
-        for k, outer in self._diagonal.items():
-            # A sensor beside it may be quiet only because it is weak, so each is also compared with its own peak.
-            counts = k in alone and (
-                on_both_sides
-                or all(peaks[j] >= faintest and seen[j] / peaks[j] < QUIET * seen[k] / peaks[k] for j in outer)
-            )
-            readings[k] = seen[k] if counts else 0.0
+        readings = {k: seen[k] for k in self._ahead} | dict.fromkeys(self._diagonal, 0.0)
+        if all(peaks[k] < PLAIN for k in self._ahead):
+            for k in self._diagonal:
+                if seen[k] >= FAINT and self._faces_a_wall(k, seen, peaks):
+                    readings[k] = seen[k]
         return readings
+
+    def _faces_a_wall(self, k: int, seen: Sequence[float], peaks: Sequence[float]) -> bool:
+        """A wall that runs alongside shows more on the sensors further out, unless they are weak or dead."""
+
+        def outshines(k: int, by: float) -> bool:
+            return seen[k] > by * max((seen[j] for j in self._diagonal[k]), default=math.inf)
+
+        opposite = [j for j in self._diagonal if self._on_left[j] != self._on_left[k]]
+        head_on = outshines(k, 2) and any(seen[j] >= FAINT and outshines(j, 2) for j in opposite)
+        cornered = outshines(k, 1.25) and any(min(seen[j], seen[k]) >= PLAIN for j in opposite)
+        # On one side alone, each is compared with its own peak, which a weak sensor does not change.
+        fallen = all(peaks[j] >= PLAIN and 2 * seen[j] / peaks[j] < seen[k] / peaks[k] for j in self._diagonal[k])
+        return head_on or cornered or (outshines(k, 2) and fallen)
+
+
+def _smoothed(before: Sequence[float], counts: Sequence[int], weight: float) -> list[float]:
+    return [old + weight * (new - old) for old, new in zip(before or counts, counts, strict=True)]
 
 
 class Contact:
     """Give it every proximity reading and every pair of wheel speeds, in the order that they came."""
 
     def __init__(self, robot: Robot) -> None:
-        self._on_contact = robot.proximity_max * robot.proximity_on_contact
+        self._on_contact = robot.proximity_max * robot.proximity_rise(0)
         self._front, self._back = _Half(robot, 0), _Half(robot, 180)
         self._smooth: list[float] = []
-        self._offsets = [float(MOST_OFFSET)] * len(robot.bearings_deg)
+        self._slow: list[float] = []
+        usual = robot.infrared.floor * robot.proximity_max if robot.infrared else 0.0
+        self._offsets = [usual + MOST_OFFSET] * len(robot.bearings_deg)
         self._peaks = [0.0] * len(robot.bearings_deg)
-        self._forward_mm = self._forward_mm_s = 0.0
+        self._forward_mm = self._forward_mm_s = self._spun_deg = 0.0
+        self._wheelbase_mm = robot.wheelbase_mm
 
     def see(self, counts: Sequence[int]) -> None:
         """The robot's own numbers, before any calibration."""
-        before = self._smooth or counts
-        self._smooth = [old + SMOOTHING * (new - old) for old, new in zip(before, counts, strict=True)]
-        self._offsets = list(map(min, self._offsets, self._smooth))
+        self._smooth = _smoothed(self._smooth, counts, SMOOTHING)
+        self._slow = _smoothed(self._slow, counts, OFFSET_SMOOTHING)
+        self._offsets = list(map(min, self._offsets, self._slow))
         seen = [(value - offset) / self._on_contact for value, offset in zip(self._smooth, self._offsets, strict=True)]
         self._peaks = list(map(max, self._peaks, seen))
         self._front.update(seen, self._peaks, self._forward_mm)
@@ -100,7 +116,10 @@ class Contact:
         left, right = claimed
         before_mm_s, self._forward_mm_s = self._forward_mm_s, (left + right) / 2
         self._forward_mm += min(before_mm_s, self._forward_mm_s, key=abs) * for_s  # one reading may be damaged
-        if not (self._front if left + right > 0 else self._back).is_blocked:
-            return claimed
         spin = math.copysign(min(abs(left), abs(right)), left) if left * right < 0 else 0.0
-        return spin, 0.0 - spin
+        self._spun_deg += math.degrees(2 * spin * for_s / self._wheelbase_mm)
+        if abs(self._spun_deg) >= NEW_VIEW_DEG:
+            self._spun_deg = 0.0
+            self._front.forget()
+            self._back.forget()
+        return (spin, 0.0 - spin) if (self._front if left + right > 0 else self._back).is_blocked else claimed

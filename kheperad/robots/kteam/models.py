@@ -1,9 +1,13 @@
-"""The robots that are supported. docs/robots.md says how far each figure has been checked."""
+"""The robots that are supported. docs/robots.md says how far each figure has been checked.
+
+The infrared curves are least-squares fits. docs/simulator.md has their basis.
+"""
 
 from dataclasses import replace
 
 from kheperad.api import KHEPERA_BEARINGS_DEG
 from kheperad.api.driver import Battery
+from kheperad.api.robot import Infrared
 from kheperad.robots.kteam.command import command
 from kheperad.robots.kteam.model import Model
 
@@ -51,6 +55,7 @@ KHEPERA3 = Model(
     bearings_deg=(128.0, 75.0, 42.0, 13.0, -13.0, -42.0, -75.0, -128.0, 180.0),
     proximity_max=4095,
     proximity_reach_mm=200,
+    infrared=Infrared(gain=7.34, reach_mm=200, knee_mm=10.0, beam_mm=94),
     ambient_dark=4095,
     speed_unit_mm_s=1 / 218.72,
     speed_limit=43000,
@@ -77,6 +82,7 @@ KHEPERA4 = Model(
     bearings_deg=(135.0, 90.0, 45.0, 0.0, -45.0, -90.0, -135.0, 180.0),
     proximity_max=1023,
     proximity_reach_mm=200,
+    infrared=Infrared(gain=11.1, reach_mm=200, knee_mm=17.3, beam_mm=102, floor=0.15, floor_noise=0.01),
     ambient_dark=1023,
     speed_unit_mm_s=0.6781,
     speed_limit=1200,
@@ -101,6 +107,7 @@ EPUCK = Model(
     bearings_deg=(-17.0, -46.0, -90.0, -151.0, 151.0, 90.0, 46.0, 17.0),
     proximity_max=4095,
     proximity_reach_mm=40,
+    infrared=Infrared(gain=0.606, reach_mm=70, knee_mm=38.0, beam_mm=86, floor=0.015),
     ambient_dark=4095,
     speed_unit_mm_s=0.129,
     speed_limit=1000,
