@@ -75,7 +75,7 @@ def vectorised():
     assess(read_source(ROOT / "examples/vision.bin"), trials=1)
     sensors = {"infrared": proximity.sense, "camera": camera.sense_pixels}
     kernels = {name: compiled(cycles.SENSE)(function) for name, function in sensors.items()}
-    for name, kernel in (kernels | {"body": cycles.run, "spiking network": snn.step}).items():
+    for name, kernel in (kernels | {"body": cycles.run, "spiking network": snn.compiled(1)}).items():
         signature = kernel.nopython_signatures[0]
         fresh = numba.jit(signature, **kernel.targetoptions)(kernel.py_func)  # cached code cannot be inspected
         found = re.findall(

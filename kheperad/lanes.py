@@ -38,6 +38,12 @@ def _compiled_only(name: str) -> Callable[..., Any]:
 minimum, maximum, sqrt, floor, rint = map(_compiled_only, ("minimum", "maximum", "sqrt", "floor", "rint"))
 popcount, any_lane, where = map(_compiled_only, ("popcount", "any_lane", "where"))
 """`where(mask, yes, no)` chooses in each lane."""
+tally, total = map(_compiled_only, ("tally", "total"))
+"""`total(tally(a) + tally(b))` is a quicker `popcount(a) + popcount(b)`, for up to 31 terms."""
+exceeds = _compiled_only("exceeds")
+"""`exceeds(a, b)` is `a > b` for `Bits` that are taken as signed, which some CPUs compare sooner."""
+set_lanes, lowest = map(_compiled_only, ("set_lanes", "lowest"))
+"""`set_lanes(mask)` is a whole number with a bit for each lane, and `lowest(number)` the place of its lowest one."""
 to_floats, to_bits, as_floats = map(_compiled_only, ("to_floats", "to_bits", "as_floats"))
 """The first two convert values below 2^31. `as_floats` keeps the bits."""
 floats, bits = map(_compiled_only, ("floats", "bits"))

@@ -13,6 +13,8 @@ from kheperad_snn import kernel
 from kheperad_snn.network import DELAYS, PIXELS, Network
 from kheperad_snn.wiring import Wiring, decode
 
+MOST_UNROLLED_WORDS = 4
+
 
 class Packing:
     """Where one kind of network has each of its numbers in the kernel's state."""
@@ -25,6 +27,8 @@ class Packing:
         self._learning_rows = 2 * network.sources * (network.plasticity > 0)
         synapse_rows = (1 + network.weight_bits) * self.words
         self._neuron_rows = kernel.SYNAPSES + synapse_rows + network.window + self._learning_rows
+        is_plain = network.weight_bits == 1 and "delay" not in network.evolved and not network.plasticity
+        self._words_compiled = self.words if is_plain and self.words <= MOST_UNROLLED_WORDS else 0
 
     def batch(self, genomes: NDArray[np.uint8], seeds: NDArray[np.uint32]) -> Batch:
         net, wiring = self.network, decode(self.network, genomes)
@@ -53,9 +57,8 @@ class Packing:
         self._fill(rows[self._first_neuron : end].reshape(net.neurons, self._neuron_rows, -1).T, wiring)
         state = blocks(rows, repeats=len(seeds) // len(genomes))
         state[:, kernel.RANDOM] = blocks(seeds.view(np.float32)[None])[:, 0]
-        return Batch(
-            kernel.step, np.array([*(constants[k] for k in range(kernel.GAINS)), *self._gains], np.float32), state
-        )
+        numbers = np.array([*(constants[k] for k in range(kernel.GAINS)), *self._gains], np.float32)
+        return Batch(kernel.compiled(self._words_compiled), numbers, state)
 
     def _fill(self, neurons: NDArray[np.float32], wiring: Wiring) -> None:
         """`neurons` is (individual, row, neuron)."""

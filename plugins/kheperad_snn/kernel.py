@@ -6,6 +6,8 @@ and takes out those that have just left the window. One update's spikes are bits
 neuron counts its inputs with one popcount per word and bit of weight. Weights that learn are floats instead.
 """
 
+import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -16,15 +18,17 @@ from kheperad.lanes import (
     Floats,
     Mask,
     bits,
+    exceeds,
     floats,
     load,
     load_bits,
     maximum,
     minimum,
-    popcount,
     store,
+    tally,
     to_bits,
     to_floats,
+    total,
     where,
 )
 
@@ -41,6 +45,8 @@ SLOW_DECAY, FAST_DECAY, SLOW_TAIL, FAST_TAIL, AFTER_DECAY, AFTER_END, SYNAPSES =
 
 POWERS = np.array([pow(0x93D765DD, k + 1, 2**32) for k in range(32)], np.uint32)
 BIT = np.array([1 << k for k in range(32)], np.uint32)
+SIGN = 1 << 31
+"""With this bit flipped, signed numbers are in the order of unsigned ones. An odd factor keeps the flip."""
 TINY = 1e-20
 """Keeps silent neurons' sums from decaying into denormal numbers, which some CPUs are very slow with."""
 
@@ -73,7 +79,9 @@ def set_chances(constants: Array, state: Array, inputs: Array) -> None:
         if k >= first:
             value = abs(value - (load(inputs, max(k - 1, first)) + load(inputs, min(k + 1, count - 1))) * 0.5)
         value = maximum(value * constants[GAINS + k], 0.0)
-        store(state, CHANCES + k, where(value < 1.0, to_bits(value * 2.0**24) << 8, bits(2**32 - 1)))
+        store(state, CHANCES + k, where(value < 1.0, to_bits(value * 2.0**24) << 8, bits(2**32 - 1)) ^ SIGN)
+    for k in range(count, (count + 7) & ~7):
+        store(state, CHANCES + k, bits(SIGN))
 
 
 @inline
@@ -82,32 +90,40 @@ def fire_receptors(state: Array, chances: int, inputs: int) -> Bits:
 
     One good random number starts a cheap sequence of odd ones.
     """
-    random, spikes = random_bits(state, RANDOM) | 1, bits(1 << inputs if inputs < 32 else 0)
+    random, spikes = (random_bits(state, RANDOM) | 1) ^ SIGN, bits(1 << inputs if inputs < 32 else 0)
     for first in range(0, min(inputs, 32), 8):
         for k in range(first, first + 8):  # a loop of a known length is unrolled, and a spare row's chance is 0
-            spikes = where(random * POWERS[k] <= load_bits(state, chances + k), spikes | BIT[k], spikes)
+            spikes = where(exceeds(random * POWERS[k], load_bits(state, chances + k)), spikes, spikes | BIT[k])
     return spikes
+
+
+@inline
+def receptor_spikes(state: Array, net: Layout, word: int, before: int) -> Bits:
+    """None spikes in two updates running."""
+    if net.receptors <= 32 * word:
+        return bits(0)
+    return fire_receptors(state, CHANCES + 32 * word, net.receptors - 32 * word - 1) & ~load_bits(state, before + word)
 
 
 @inline
 def net_input(state: Array, net: Layout, neuron: int, spikes: int) -> Floats:
     """Excitation less inhibition, in steps of weight. Flipping the inhibitory bits lets one popcount find both."""
     count = bits(0)
-    for word in range(net.words):
-        row = neuron + SYNAPSES + (1 + net.planes) * word
-        flipped, part = load_bits(state, spikes + word) ^ load_bits(state, row), bits(0)
-        for plane in range(net.planes, 0, -1):
-            part += part + popcount(flipped & load_bits(state, row + plane))
-        count += part
+    for plane in range(net.planes, 0, -1):
+        ones = bits(0)
+        for word in range(net.words):
+            row = neuron + SYNAPSES + (1 + net.planes) * word
+            ones += tally((load_bits(state, spikes + word) ^ load_bits(state, row)) & load_bits(state, row + plane))
+        count += count + total(ones)
     return to_floats(count) - load(state, neuron + INHIBITORS)
 
 
 @inline
 def learnt_input(state: Array, net: Layout, neuron: int) -> Floats:
-    total = floats(0.0)
+    summed = floats(0.0)
     for pair in range(0, 2 * (net.receptors + net.neurons), 2):
-        total += load(state, neuron + net.ring + net.window + pair) * load(state, net.traces + pair)
-    return total
+        summed += load(state, neuron + net.ring + net.window + pair) * load(state, net.traces + pair)
+    return summed
 
 
 @inline
@@ -182,9 +198,7 @@ def run_cycle(constants: Array, state: Array, words: int, planes: int, delays: i
     for update in range(updates):
         now, neuron, parameters = raster + update * words, net.first, net.first
         for word in range(words):
-            spikes, receptors = bits(0), max(net.receptors - 32 * word, 0)
-            if receptors:
-                spikes = fire_receptors(state, CHANCES + 32 * word, receptors - 1) & ~load_bits(state, before + word)
+            spikes, receptors = receptor_spikes(state, net, word, before), max(net.receptors - 32 * word, 0)
             for bit in range(receptors, min(net.receptors + net.neurons - 32 * word, 32)):
                 fresh = (
                     learnt_input(state, net, neuron) if learns else net_input(state, net, neuron, before) * weight_step
@@ -212,15 +226,17 @@ def drive(constants: Array, state: Array, wheels: Array) -> None:
         store(wheels, wheel, to_floats(difference) * constants[MM_S_PER_SPIKE])
 
 
-@kernel(STEP)
-def step(constants: Array, state: Array, inputs: Array, wheels: Array) -> None:
-    set_chances(constants, state, inputs)
-    words, planes, delays = int(constants[WORDS]), int(constants[PLANES]), int(constants[DELAYS])
-    # The plainer networks are compiled apart, so that their innermost loops vanish.
-    if planes * delays > 1 or constants[LEARNS]:
-        run_cycle(constants, state, words, planes, delays, constants[LEARNS] > 0)
-    elif words > 1:
-        run_cycle(constants, state, words, 1, 1, False)
-    else:
-        run_cycle(constants, state, 1, 1, 1, False)
-    drive(constants, state, wheels)
+@functools.cache
+def compiled(words: int) -> Callable[[Array, Array, Array, Array], None]:
+    """For plain networks of so many words, whose innermost loops then vanish. With 0 it is for any network."""
+
+    def step(constants: Array, state: Array, inputs: Array, wheels: Array) -> None:
+        set_chances(constants, state, inputs)
+        if words:
+            run_cycle(constants, state, words, 1, 1, False)
+        else:
+            sizes = int(constants[WORDS]), int(constants[PLANES]), int(constants[DELAYS])
+            run_cycle(constants, state, sizes[0], sizes[1], sizes[2], constants[LEARNS] > 0)
+        drive(constants, state, wheels)
+
+    return kernel(STEP)(step)

@@ -11,6 +11,7 @@ from numba.extending import lower_builtin, lower_cast, models, register_jitable,
 
 from kheperad import lanes
 from kheperad.lanes import LANES
+from kheperad.sim.kernels import avx2
 
 OPTIONS = {"error_model": "numpy", "_nrt": False}
 BLOCK = types.float32[:, ::1]
@@ -23,7 +24,8 @@ class Lanes(types.Type):  # type: ignore[misc]
 
     @property
     def vector(self) -> Any:
-        element = {"Floats": ir.FloatType(), "Bits": ir.IntType(32), "Mask": ir.IntType(1)}[self.name]
+        truth = ir.IntType(32 if avx2.is_target() else 1)
+        element = {"Floats": ir.FloatType(), "Bits": ir.IntType(32), "Mask": truth}[self.name]
         return ir.VectorType(element, LANES)
 
     def takes(self, other: Any) -> bool:
@@ -65,6 +67,22 @@ def _llvm(builder: Any, name: str, *args: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), args)
 
 
+def _truths(builder: Any, mask: Any) -> Any:
+    return builder.icmp_signed("<", mask, ir.Constant(MASK.vector, None))
+
+
+def _set_lanes(builder: Any, mask: Any) -> Any:
+    return builder.zext(builder.bitcast(_truths(builder, mask), ir.IntType(LANES)), ir.IntType(64))
+
+
+def _tally(builder: Any, value: Any) -> Any:
+    return avx2.count_in_bytes(builder, value) if avx2.is_target() else _llvm(builder, "llvm.ctpop.v16i32", value)
+
+
+def _total(builder: Any, value: Any) -> Any:
+    return avx2.add_bytes(builder, value) if avx2.is_target() else value
+
+
 def _binary(functions: list[Any], ways: dict[Lanes, Any], result: Lanes | None = None) -> None:
     """Each of `ways` names a method of LLVM's builder, or is a function like one."""
 
@@ -75,7 +93,9 @@ def _binary(functions: list[Any], ways: dict[Lanes, Any], result: Lanes | None =
         kind = _shared(*signature.args)
         assert kind
         wide = [widen(context, builder, arg, given, kind) for arg, given in zip(args, signature.args, strict=True)]
-        return getattr(builder, emit)(*wide) if isinstance(emit := ways[kind], str) else emit(builder, *wide)
+        wide = [avx2.opaque(builder, mask) for mask in wide] if kind is MASK else wide
+        value = getattr(builder, emit)(*wide) if isinstance(emit := ways[kind], str) else emit(builder, *wide)
+        return builder.sext(value, MASK.vector) if result is MASK and avx2.is_target() else value
 
     for function in functions:
         type_callable(function)(lambda context: typer)
@@ -124,22 +144,24 @@ for _function, _symbol in {
 }.items():
     _comparison(_function, _symbol)
 _binary([operator.ne], {FLOATS: _unequal("fcmp_unordered"), BITS: _unequal("icmp_unsigned")}, MASK)
+_binary([lanes.exceeds], {BITS: lambda builder, a, b: builder.icmp_signed(">", a, b)}, MASK)
 _unary(operator.neg, {FLOATS: FLOATS}, lambda builder, value: builder.fneg(value))
 _unary(operator.invert, {BITS: BITS, MASK: MASK}, lambda builder, value: builder.not_(value))
 _unary(abs, {FLOATS: FLOATS}, lambda builder, value: _llvm(builder, "llvm.fabs.v16f32", value))
 _unary(lanes.sqrt, {FLOATS: FLOATS}, lambda builder, value: _llvm(builder, "llvm.sqrt.v16f32", value))
 _unary(lanes.floor, {FLOATS: FLOATS}, lambda builder, value: _llvm(builder, "llvm.floor.v16f32", value))
 _unary(lanes.rint, {FLOATS: FLOATS}, lambda builder, value: _llvm(builder, "llvm.rint.v16f32", value))
-_unary(lanes.popcount, {BITS: BITS}, lambda builder, value: _llvm(builder, "llvm.ctpop.v16i32", value))
+_unary(lanes.popcount, {BITS: BITS}, lambda builder, value: _total(builder, _tally(builder, value)))
+_unary(lanes.tally, {BITS: BITS}, _tally)
+_unary(lanes.total, {BITS: BITS}, _total)
 # Both conversions are signed, which every CPU has an instruction for.
 _unary(lanes.to_floats, {BITS: FLOATS}, lambda builder, value: builder.sitofp(value, FLOATS.vector))
 _unary(lanes.to_bits, {FLOATS: BITS}, lambda builder, value: builder.fptosi(value, BITS.vector))
 _unary(lanes.as_floats, {BITS: FLOATS}, lambda builder, value: builder.bitcast(value, FLOATS.vector))
 _unary(
-    lanes.any_lane,
-    {MASK: types.boolean},
-    lambda builder, mask: builder.icmp_unsigned("!=", builder.bitcast(mask, ir.IntType(LANES)), ir.IntType(LANES)(0)),
+    lanes.any_lane, {MASK: types.boolean}, lambda builder, mask: cgutils.is_not_null(builder, _set_lanes(builder, mask))
 )
+_unary(lanes.set_lanes, {MASK: types.int64}, _set_lanes)
 
 
 def _define(function: Any, typer: Callable[..., Any], emit: Callable[[Any, Any, Any, Any], Any]) -> None:
@@ -167,13 +189,16 @@ def _fill(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 
 
 def _store(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    builder.store(args[2], _row(context, builder, signature.args, args, signature.args[2]), align=4)
+    builder.store(
+        avx2.opaque(builder, args[2]), _row(context, builder, signature.args, args, signature.args[2]), align=4
+    )
     return context.get_dummy_value()
 
 
 def _where(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return builder.select(
-        args[0], *(widen(context, builder, args[k], signature.args[k], signature.return_type) for k in (1, 2))
+        _truths(builder, args[0]),
+        *(widen(context, builder, args[k], signature.args[k], signature.return_type) for k in (1, 2)),
     )
 
 
@@ -215,6 +240,11 @@ _define(
     lanes.gather,
     lambda table, block, row: FLOATS if table == types.float32[::1] and _is_row(block, row) else None,
     _gather,
+)
+_define(
+    lanes.lowest,
+    lambda word: types.int64 if word == types.int64 else None,
+    lambda context, builder, signature, args: builder.cttz(args[0], cgutils.false_bit),
 )
 _define(lanes.scratch, lambda rows: BLOCK if isinstance(rows, types.IntegerLiteral) else None, _scratch)
 

@@ -62,12 +62,22 @@ def on_bits(table, out, given, spare):
     store(out, 15, lanes.as_floats(m >> 2))
     store(own, 1, m & 255)
     store(out, 16, lanes.gather(table, own, 1))
+    ones = bits(0)
+    for _ in range(30):
+        ones += lanes.tally(m)
+    store(out, 17, lanes.total(ones + lanes.tally(n)))
+    store(out, 18, where(lanes.exceeds(m, n), bits(1), 0))
+    store(out, 19, bits(lanes.set_lanes(m < n)))
+    store(out, 20, bits(lanes.lowest(lanes.set_lanes(m < n))))
 
 
 def test_bits_are_unsigned_and_wrap():
     expected = [M + N, M - N, M * N, M & N, M | N, M ^ N, ~M, M << 5, M >> (N & 31), M * 0x85EBCA6B]
     expected += [np.bitwise_count(M).astype(np.uint32), np.where(M < N, M, 7), (M != N).astype(np.uint32)]
-    assert_same_bits(results(on_bits, M, N), [*expected, (M >> 1).astype(np.float32), M >> 10, M >> 2, TABLE[M & 255]])
+    expected += [(M >> 1).astype(np.float32), M >> 10, M >> 2, TABLE[M & 255]]
+    whole = [30 * np.bitwise_count(M).astype(int) + np.bitwise_count(N), M.view(np.int32) > N.view(np.int32)]
+    whole += [((M < N) << np.arange(16)).sum(1, keepdims=True), (M < N).argmax(1, keepdims=True)]
+    assert_same_bits(results(on_bits, M, N), [*expected, *(each.astype(np.uint32) for each in whole)])
 
 
 @kernel(STEP)
