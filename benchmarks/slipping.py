@@ -12,7 +12,7 @@ from kheperad.tasks.episode import explicit
 from tests.rig import scripted
 
 ROBOTS, FIRST_SEED = int(os.environ.get("ROBOTS", 24)), int(os.environ.get("FIRST_SEED", 1000))
-CYCLES, ARENA_MM, RADIUS_MM = 300, np.array([500, 600]), 26
+CYCLES, ARENA_MM, CORRIDOR_MM, RADIUS_MM = 300, np.array([500, 600]), 80, 26
 SENSORS = {
     "sound": lambda seed: {},
     "all at 0.4": lambda seed: {f"gain{k}": 0.4 for k in range(8)},
@@ -59,6 +59,10 @@ def near_a_wall(random, robot, index):
     return np.clip(random.uniform(-0.5, 1.5, 2) * ARENA_MM, RADIUS_MM + 3, ARENA_MM - RADIUS_MM - 3)
 
 
+def up_and_down(random, robot, index):
+    return np.array([CORRIDOR_MM / 2, 80 + 440 * (index % 2)])
+
+
 def steady(left, right):
     return lambda count: lambda poses: np.tile([left, right], (count, 1))
 
@@ -94,10 +98,15 @@ def pushing():
 
 
 def keeping_clear():
-    for how, controller in {"follows walls": by_way_of(corner), "drives up to walls": by_way_of(near_a_wall)}.items():
+    ways = {
+        "follows walls": (corner, {}),
+        "drives up to walls": (near_a_wall, {}),
+        f"runs a corridor of {CORRIDOR_MM} mm": (up_and_down, {"width": CORRIDOR_MM / 10}),
+    }
+    for how, (goals, arena) in ways.items():
         doubted = cycles = 0
         for sensors in SENSORS.values():
-            claimed, believed, _, touching = driven(controller, sensors, 2 * CYCLES)
+            claimed, believed, _, touching = driven(by_way_of(goals), sensors, 2 * CYCLES, **arena)
             clear = np.cumsum(touching, axis=0) == 0
             doubted, cycles = doubted + (clear & (claimed != believed).any(axis=2)).sum(), cycles + clear.sum()
         yield Figure(f"{how}: cycles that are doubted, of {cycles} without contact", doubted, at_most=0)

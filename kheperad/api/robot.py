@@ -44,6 +44,13 @@ class Infrared(Struct, frozen=True, forbid_unknown_fields=True):
     floor_noise: float = 0.003
     """While it sees nothing."""
 
+    def rise(self, gap_mm: float, off_axis_deg: float) -> float:
+        """What a wall adds to a reading."""
+        facing = math.cos(math.radians(off_axis_deg))
+        gap_mm += self.beam_mm * (1 - facing)
+        near = max(0.0, 1 - gap_mm / self.reach_mm) / (1 + gap_mm / self.knee_mm)
+        return min(1.0, self.gain * facing * near**2)
+
 
 class Robot(Struct, frozen=True):
     """The robot that a controller is built for."""
@@ -76,12 +83,7 @@ class Robot(Struct, frozen=True):
 
     def proximity_rise(self, gap_mm: float) -> float:
         """The share of full scale that a wall so near ahead adds to its foremost sensor. Without a curve, all."""
-        if (curve := self.infrared) is None:
-            return 1.0
-        facing = max(math.cos(math.radians(bearing)) for bearing in self.bearings_deg)
-        gap_mm += curve.beam_mm * (1 - facing)
-        near = max(0.0, 1 - gap_mm / curve.reach_mm) / (1 + gap_mm / curve.knee_mm)
-        return min(1.0, curve.gain * facing * near**2)
+        return self.infrared.rise(gap_mm, min(map(abs, self.bearings_deg))) if self.infrared else 1.0
 
     def capped(self, wheels: tuple[float, float]) -> tuple[float, float]:
         """Slowed to `max_speed_mm_s` at the same ratio, so on the same curve. Speeds within it stay as they are."""

@@ -38,6 +38,7 @@ def test_it_stops_turning_wheels_and_never_calls_them_ok(rig, deaf):
     assert ("FAIL wheels" if deaf else "warn wheels    they were turning") in shown and robot.moving() == deaf
 
 
+@pytest.mark.realtime
 def test_a_slow_line_has_no_rate_and_gets_the_period_that_would_do(rig):
     robot = rig.robot("--model", "khepera4", "--round-trip", 45)
     found = rig.json("kheperactl", "doctor", "--port", robot.port)

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from kheperad.api import Robot, Wheels
 
-FAINT, PLAIN, STRONG = 0.14, 0.3, 0.6
+WEAK, FAINT, PLAIN, STRONG = 0.04, 0.14, 0.3, 0.6
 ALLOWANCES = ((FAINT, 2.5), (PLAIN, 1.4), (STRONG, 0.8))
 """A share of the reading on contact, and how many times the sensors' reach may be travelled while one reads that much.
 They leave room for the keenest sensors on record, so a weak one is only noticed later."""
@@ -24,23 +24,29 @@ NEW_VIEW_DEG = 45.0
 """After turning on the spot by this much, what a sensor sees may be another wall."""
 
 
+def _sees_walls_alongside(robot: Robot, bearing_deg: float) -> bool:
+    """By where its axis meets a wall that the robot grazes, and by the model's curve if it has one."""
+    radius = robot.diameter_mm / 2
+    if bearing_deg > math.degrees(math.asin(radius / (radius + 0.9 * robot.proximity_reach_mm))):
+        return True
+    return bool(robot.infrared and robot.infrared.rise(0, 90 - bearing_deg) > FAINT / 2 * robot.proximity_rise(0))
+
+
 class _Half:
     """The sensors on the front of the robot, or those on its back, and how far it has gone while they saw a wall."""
 
     def __init__(self, robot: Robot, heading_deg: float) -> None:
         bearings = [(bearing - heading_deg + 180) % 360 - 180 for bearing in robot.bearings_deg]
-        radius, reach = robot.diameter_mm / 2, robot.proximity_reach_mm
-        # Further out than this, a sensor also sees a wall that the robot only follows.
-        ahead_deg = math.degrees(math.asin(radius / (radius + 0.9 * reach)))
-        self._ahead = [k for k, bearing in enumerate(bearings) if abs(bearing) <= ahead_deg]
+        self._ahead = [k for k, bearing in enumerate(bearings) if not _sees_walls_alongside(robot, abs(bearing))]
         self._diagonal = {
             k: [j for j, other in enumerate(bearings) if other * bearing > 0 and abs(bearing) + 10 < abs(other) <= 110]
             for k, bearing in enumerate(bearings)
-            if ahead_deg < abs(bearing) < BESIDE_DEG
+            if k not in self._ahead and abs(bearing) < BESIDE_DEG
         }
         """Each with the sensors further out on its side."""
+        self._behind = [k for k, bearing in enumerate(bearings) if abs(bearing) > 145]
         self._on_left = [bearing > 0 for bearing in bearings]
-        self._limits = [(level, reaches * reach) for level, reaches in ALLOWANCES]
+        self._limits = [(level, reaches * robot.proximity_reach_mm) for level, reaches in ALLOWANCES]
         self._before = [0.0] * len(bearings)
         self.forget()
 
@@ -66,7 +72,17 @@ class _Half:
             for k in self._diagonal:
                 if seen[k] >= FAINT and self._faces_a_wall(k, seen, peaks):
                     readings[k] = seen[k]
+        if self._weakly_on_both_sides(seen):
+            readings |= {k: max(readings[k], FAINT) for k in self._ahead}
         return readings
+
+    def _weakly_on_both_sides(self, seen: Sequence[float]) -> bool:
+        """Less than `FAINT` ahead may come from a wall alongside, but that lights one side only. A corridor lights
+        the sides far more than the front, and stray light shows behind as well."""
+        least = WEAK + max((seen[k] for k in self._behind), default=0.0)
+        lit = {self._on_left[k] for k in (*self._ahead, *self._diagonal) if seen[k] >= least}
+        ahead = max((seen[k] for k in self._ahead), default=0.0)
+        return len(lit) == 2 and ahead >= max(least, max(seen) / 3)
 
     def _faces_a_wall(self, k: int, seen: Sequence[float], peaks: Sequence[float]) -> bool:
         """A wall that runs alongside shows more on the sensors further out, unless they are weak or dead."""
