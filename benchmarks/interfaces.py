@@ -122,4 +122,27 @@ def vector_environment():
                 yield Figure("  over Enki's", statistics.median(rates) / statistics.median(enki), at_least=2)
 
 
-BENCHMARKS = (cold, commands_at_size, python_at_size, socket_calls, vector_environment)
+def single_environment():
+    """Whole episodes with their resets, through the wrappers that `gymnasium.make` adds."""
+
+    def rate(name):
+        env, actions = gymnasium.make(name), np.random.default_rng(0).uniform(-0.2, 1, (6000, 2)).astype(np.float32)
+
+        def steps():
+            env.reset(seed=0)
+            for action in actions:
+                if any(env.step(action)[2:4]):
+                    env.reset()
+
+        return len(actions) / seconds(steps, repeats=5)
+
+    with Rig() as rig:
+        build_enki(rig)
+        pairs = [(rate("kheperad/Simulated-v0"), rig.run(*CORE, "./enki", "infrared").stdout) for _ in range(3)]
+    ours, enki = (statistics.median(map(float, rates)) for rates in zip(*pairs, strict=True))
+    yield Figure("Gymnasium, one robot", ours, "steps/s")
+    yield Figure("  over Enki's", ours / enki, at_least=0.05)
+    yield Figure("Gymnasium, one robot at the task light", rate("kheperad/Light-v0"), "steps/s")
+
+
+BENCHMARKS = (cold, commands_at_size, python_at_size, socket_calls, vector_environment, single_environment)

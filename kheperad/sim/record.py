@@ -46,7 +46,7 @@ class Record:
         for name, rows in sources.items():
             self.spans[name] = slice(first, first := first + rows.stop - rows.start)
         self.cycles = aligned(blocks * length, len(self.rows), np.empty).reshape(blocks, length, len(self.rows), LANES)
-        self._singles, self._count = {*kept, "gap_mm", "collisions", "stuck_cycles"}, count
+        self.singles, self._count = {*kept, "gap_mm", "collisions", "stuck_cycles"}, count
 
     def arrays(self, span: slice) -> Callable[[str], NDArray[Any] | None]:
         """Of those cycles, by name."""
@@ -54,7 +54,7 @@ class Record:
         def array(name: str) -> NDArray[Any] | None:
             if name not in self.spans:
                 return None
-            return as_array(name, self.cycles[:, span, self.spans[name]], self._count, name in self._singles)
+            return as_array(name, self.cycles[:, span, self.spans[name]], self._count, name in self.singles)
 
         return array
 

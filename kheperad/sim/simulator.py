@@ -119,6 +119,9 @@ class Episodes:
         shown = {*sim.task.observed, *sim.task.task.keeps}
         sensors = {name: rows for name, rows in self.senses.rows.items() if name in shown}
         self.record = Record(sensors, sim.task.task.keeps, len(self.blocks), recorded_cycles, self.count)
+        self._recorded_cycles = recorded_cycles
+        self._has_python_work = sim.task.keeps_state or bool(self.senses.in_python)
+        self._steered = self._steering_loop()
         self._begin()
 
     def _begin(self) -> None:
@@ -138,47 +141,55 @@ class Episodes:
 
             sim.in_parallel(reset, len(self.blocks))
             self._refuse_unless_finite(f"trial.reset: {sim.trial.reset}")
-        self._compiled(self._follower(), -1, 0)
+        self._steered(-1, 0)
         self._sense_in_python()
-
-    def _follower(self) -> Batch:
-        return Batch(cycles.follow, _NOTHING, self._steering)
 
     def _refuse_unless_finite(self, who: str) -> None:
         if self.blocks[:, cycles.NOT_FINITE].any():
             raise KheperaError(f"{who} must give two finite speeds, and gave NaN or infinity.")
 
-    def _compiled(self, batch: Batch, first: int, end: int) -> None:
+    def _loop(self, batch: Batch, part: slice) -> Callable[[int, int], None]:
+        """The compiled loop for those blocks. It takes the first cycle and the end."""
         sim, record, step = self.simulator, self.record, address(batch.step, STEP)
+        robots = self.senses.table, self._paint, self._scenes, self._which[part], self.blocks[part]
+        controller = self.feed, self._inputs[part], step, batch.constants, batch.state[part], sim.needs.motors
+        scoring = self._score, self._ring, float(sim.trial.top_speed_mm_s), self.sums[part]
+        return functools.partial(
+            cycles.run, *robots, *controller, *scoring, record.rows, record.seen, record.cycles[part]
+        )
 
-        def run(part: slice) -> None:
-            robots = self.senses.table, self._paint, self._scenes, self._which[part], self.blocks[part]
-            controller = self.feed, self._inputs[part], step, batch.constants, batch.state[part], sim.needs.motors
-            scoring = self._score, self._ring, float(sim.trial.top_speed_mm_s), self.sums[part]
-            cycles.run(*robots, *controller, *scoring, record.rows, record.seen, record.cycles[part], first, end)
-
-        if end - first > 1:
-            sim.in_parallel(run, len(self.blocks))
-        else:
-            run(slice(None))  # too little work to share
+    def _steering_loop(self) -> Callable[[int, int], None]:
+        return self._loop(Batch(cycles.follow, _NOTHING, self._steering), slice(None))
 
     def run(self, batch: Batch, count: int) -> None:
         """So many cycles. They are taken one at a time if the task or a sensor has work to do in Python."""
-        end, task = self.cycles + count, self.simulator.task
-        if 0 < self.record.cycles.shape[1] < end:
+        first, end = self.cycles, self.cycles + count
+        if 0 < self._recorded_cycles < end:
             raise KheperaError("the episode is over.")
-        while self.cycles < end:
-            first, self.cycles = self.cycles, self.cycles + 1 if task.keeps_state or self.senses.in_python else end
-            self._compiled(batch, first, self.cycles)
-            if task.keeps_state:
+        if self._has_python_work:
+            loop = self._loop(batch, slice(None))  # too little work to share
+            for _ in range(count):
+                self._cycle(loop)
+        else:
+            self.simulator.in_parallel(lambda part: self._loop(batch, part)(first, end), len(self.blocks))
+            self.cycles = end
+        self._refuse_unless_finite("the controller")
+
+    def _cycle(self, loop: Callable[[int, int], None]) -> None:
+        """A record that is full begins again at its start."""
+        at = self.cycles % self._recorded_cycles if self._recorded_cycles else self.cycles
+        loop(at, at + 1)
+        self.cycles += 1
+        if self._has_python_work:
+            if self.simulator.task.keeps_state:
                 self._update()
             self._sense_in_python()
-        self._refuse_unless_finite("the controller")
 
     def steer(self, wheels_mm_s: ArrayLike) -> None:
         """One cycle, with a (left, right) row for each robot."""
         self._put(self._steering, wheels_mm_s)
-        self.run(self._follower(), 1)
+        self._cycle(self._steered)
+        self._refuse_unless_finite("the controller")
 
     def _put(self, rows: Array, values: ArrayLike) -> None:
         """Into blocks, from a row for each robot."""
@@ -192,7 +203,12 @@ class Episodes:
                 self._put(self._scenes[:, self._lamp_rows], values)
             else:
                 self._put(self.blocks[:, self.senses.rows[name]], values)
-                self.record.cycles[:, self.cycles - 1, self.record.spans[name]] = self.blocks[:, self.senses.rows[name]]
+                self.record.cycles[:, self._last, self.record.spans[name]] = self.blocks[:, self.senses.rows[name]]
+
+    @property
+    def _last(self) -> int:
+        """Where the record has the last cycle."""
+        return (self.cycles - 1) % max(1, self._recorded_cycles)
 
     def present(self, name: str) -> NDArray[Any] | None:
         """An array of the body as it stands, as one cycle."""
@@ -223,7 +239,7 @@ class Episodes:
 
     def latest(self) -> Episode:
         """The last cycle alone."""
-        return self._episodes(self.record.arrays(slice(self.cycles - 1, self.cycles)), 1)
+        return self._episodes(self.record.arrays(slice(self._last, self._last + 1)), 1)
 
     def so_far(self) -> Episode:
         episodes = self._episodes(self.record.arrays(slice(self.cycles)), self.cycles)

@@ -63,3 +63,13 @@ def test_on_a_robot_it_earns_the_same_and_stops_when_no_step_comes_or_an_operato
     with pytest.raises(Refused, match="operator"):
         env.step(avoid(observation))
     env.close()
+
+
+def test_on_a_robot_a_task_that_judges_whole_episodes_pays_at_the_end_and_one_that_needs_the_pose_is_refused(rig):
+    robot, daemon = rig.pair("--lockstep")
+    env = gymnasium.make("kheperad/Robot-v0", socket=daemon.socket, seconds=0.3, task=lambda one: one.wheels.sum())
+    env.reset()
+    assert [env.step(np.array([0.5, 0.5]))[1:4] for _ in range(3)] == [(0, False, False)] * 2 + [(240, False, True)]
+    assert until(robot.stopped)
+    with pytest.raises(KheperaError, match="needs `pose`"):
+        gymnasium.make("kheperad/Robot-v0", socket=daemon.socket, task=lambda one: one.pose.sum())
