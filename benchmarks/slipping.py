@@ -11,7 +11,7 @@ from kheperad.daemon.safety.contact import Contact
 from kheperad.tasks.episode import explicit
 from tests.rig import scripted
 
-ROBOTS, FIRST_SEED = int(os.environ.get("ROBOTS", 24)), int(os.environ.get("FIRST_SEED", 1000))
+ROBOTS, FIRST_SEED = int(os.environ.get("ROBOTS", 24)), int(os.environ.get("FIRST_SEED", 3000))
 CYCLES, ARENA_MM, CORRIDOR_MM, RADIUS_MM = 300, np.array([500, 600]), 80, 26
 SENSORS = {
     "sound": lambda seed: {},

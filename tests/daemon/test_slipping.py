@@ -98,3 +98,20 @@ def test_a_controller_that_does_not_use_infrared_gets_its_command_out_before_the
         assert b"OEDNOEDOEDN" in b"".join(requests)
 
     run(main())
+
+
+def test_a_damaged_reading_and_an_offset_that_creeps_up_leave_no_lasting_doubt():
+    rule = Contact(MODELS["khepera"].robot())
+
+    def drive(front, wheels, cycles):
+        for _ in range(cycles):
+            rule.see([200, 200, front, front, 200, 200, 200, 200])
+            believed = rule.believed(wheels, 0.1)
+        return believed
+
+    for _ in range(10):
+        drive(0, (80, 80), 1)
+        assert drive(200, (80, 80), 2) == (80, 80)
+    assert drive(200, (80, 80), 50) == (80, 80) and drive(290, (80, 80), 50) == (0, 0)
+    drive(290, (80, -80), 45)
+    assert drive(290, (80, 80), 50) == (80, 80)

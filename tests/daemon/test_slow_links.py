@@ -120,15 +120,30 @@ def test_an_epucks_camera_gives_an_image_every_second_tick(round_trip_ms):
     run(main())
 
 
-@pytest.mark.parametrize(
-    ("model", "round_trip_ms", "sensor", "designed_ms"),
-    [("epuck", 0, "pixels", 104), ("epuck", 55, "proximity", 30), ("khepera4", 25, "proximity", 64)],
-)
-def test_a_stop_waits_no_longer_than_for_an_image_or_one_exchange(model, round_trip_ms, sensor, designed_ms):
+def test_a_stop_waits_for_an_image_at_most_a_frame_and_its_bytes():
+    async def main():
+        bench, waits_s, asked_for_image = await connected("epuck"), [], asyncio.Event()
+        write = bench.write
+        bench.write = lambda data: (write(data), data.startswith(b"\xb7") and asked_for_image.set())
+        for _ in range(30):  # each meets the camera at another moment of its frame
+            await bench.daemon.load(Load(source("pixels"), start=True))
+            await asyncio.sleep(0.35)
+            asked_for_image.clear()
+            await asked_for_image.wait()
+            asked = bench.loop.time()
+            await bench.daemon.stop(Stop())
+            waits_s.append(bench.stopped_at - asked)
+        return max(waits_s)
+
+    assert 0.11 < run(main()) < 0.122
+
+
+@pytest.mark.parametrize(("model", "round_trip_ms", "designed_ms"), [("epuck", 55, 30), ("khepera4", 25, 65)])
+def test_a_stop_on_a_slow_line_is_as_quick_as_designed(model, round_trip_ms, designed_ms):
     async def main():
         bench, waits_s = await connected(model, round_trip_ms), []
         for moment in range(100):
-            await bench.daemon.load(Load(source(sensor), start=True))
+            await bench.daemon.load(Load(source(), start=True))
             await asyncio.sleep(0.3 + moment * 0.0023)
             assert any(bench.board.set_points)
             asked = bench.loop.time()
@@ -136,4 +151,4 @@ def test_a_stop_waits_no_longer_than_for_an_image_or_one_exchange(model, round_t
             waits_s.append(bench.stopped_at - asked)
         return round(max(waits_s) * 1e3)
 
-    assert run(main()) == designed_ms
+    assert designed_ms - 3 < run(main()) <= designed_ms

@@ -5,6 +5,7 @@ Wheels that claim more travel than that are not believed, until the sensor loses
 """
 
 import math
+from collections import deque
 from collections.abc import Sequence
 
 from kheperad.api import Robot, Wheels
@@ -14,7 +15,7 @@ ALLOWANCES = ((FAINT, 2.5), (PLAIN, 1.4), (STRONG, 0.8))
 """A share of the reading on contact, and how many times the sensors' reach may be travelled while one reads that much.
 They leave room for the keenest sensors on record, so a weak one is only noticed later."""
 MOST_OFFSET = 300
-"""Counts that a sensor may read too much, with nothing near. Its lowest reading so far replaces this."""
+"""Counts that a sensor may read too much, with nothing near."""
 SMOOTHING = 0.4
 """The weight of a new reading, so that noise and a damaged digit neither start nor end anything."""
 OFFSET_SMOOTHING = 0.1
@@ -102,26 +103,49 @@ def _smoothed(before: Sequence[float], counts: Sequence[int], weight: float) -> 
     return [old + weight * (new - old) for old, new in zip(before or counts, counts, strict=True)]
 
 
+class _Offsets:
+    """What each sensor reads with nothing near: its lowest since the turn on the spot before the last.
+
+    In a whole turn each sensor has looked every way, so what it read throughout is its own.
+    """
+
+    def __init__(self, robot: Robot) -> None:
+        usual = robot.infrared.floor * robot.proximity_max if robot.infrared else 0.0
+        self._most = self._earlier = self._lowest = [usual + MOST_OFFSET] * len(robot.bearings_deg)
+        self._last: deque[Sequence[int]] = deque(maxlen=3)
+        self._slow: list[float] = []
+        self._readings, self._spun_deg = 0, 0.0
+
+    def after(self, counts: Sequence[int]) -> list[float]:
+        self._last.append(counts)
+        self._readings += 1
+        undamaged = [sorted(own)[len(own) // 2] for own in zip(*self._last, strict=True)]
+        self._slow = _smoothed(self._slow, undamaged, max(OFFSET_SMOOTHING, 1 / self._readings))
+        lowest = list(map(min, self._lowest, self._slow))
+        if self._readings * OFFSET_SMOOTHING >= 1:  # before that it is a mean of too few to keep
+            self._lowest = lowest
+        return list(map(min, self._earlier, lowest))
+
+    def spin(self, degrees: float) -> None:
+        self._spun_deg += degrees
+        if abs(self._spun_deg) >= 360:
+            self._earlier, self._lowest, self._spun_deg = self._lowest, self._most, 0.0
+
+
 class Contact:
     """Give it every proximity reading and every pair of wheel speeds, in the order that they came."""
 
     def __init__(self, robot: Robot) -> None:
-        self._on_contact = robot.proximity_max * robot.proximity_rise(0)
-        self._front, self._back = _Half(robot, 0), _Half(robot, 180)
+        self._on_contact, self._wheelbase_mm = robot.proximity_max * robot.proximity_rise(0), robot.wheelbase_mm
+        self._front, self._back, self._offsets = _Half(robot, 0), _Half(robot, 180), _Offsets(robot)
         self._smooth: list[float] = []
-        self._slow: list[float] = []
-        usual = robot.infrared.floor * robot.proximity_max if robot.infrared else 0.0
-        self._offsets = [usual + MOST_OFFSET] * len(robot.bearings_deg)
         self._peaks = [0.0] * len(robot.bearings_deg)
         self._forward_mm = self._forward_mm_s = self._spun_deg = 0.0
-        self._wheelbase_mm = robot.wheelbase_mm
 
     def see(self, counts: Sequence[int]) -> None:
         """The robot's own numbers, before any calibration."""
-        self._smooth = _smoothed(self._smooth, counts, SMOOTHING)
-        self._slow = _smoothed(self._slow, counts, OFFSET_SMOOTHING)
-        self._offsets = list(map(min, self._offsets, self._slow))
-        seen = [(value - offset) / self._on_contact for value, offset in zip(self._smooth, self._offsets, strict=True)]
+        self._smooth, offsets = _smoothed(self._smooth, counts, SMOOTHING), self._offsets.after(counts)
+        seen = [max(0, value - offset) / self._on_contact for value, offset in zip(self._smooth, offsets, strict=True)]
         self._peaks = list(map(max, self._peaks, seen))
         self._front.update(seen, self._peaks, self._forward_mm)
         self._back.update(seen, self._peaks, -self._forward_mm)
@@ -133,7 +157,8 @@ class Contact:
         before_mm_s, self._forward_mm_s = self._forward_mm_s, (left + right) / 2
         self._forward_mm += min(before_mm_s, self._forward_mm_s, key=abs) * for_s  # one reading may be damaged
         spin = math.copysign(min(abs(left), abs(right)), left) if left * right < 0 else 0.0
-        self._spun_deg += math.degrees(2 * spin * for_s / self._wheelbase_mm)
+        self._spun_deg += (degrees := math.degrees(2 * spin * for_s / self._wheelbase_mm))
+        self._offsets.spin(degrees)
         if abs(self._spun_deg) >= NEW_VIEW_DEG:
             self._spun_deg = 0.0
             self._front.forget()
