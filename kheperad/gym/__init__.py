@@ -10,7 +10,8 @@ from kheperad.api import installed
 def _register() -> None:
     """A task such as `t-maze` becomes `kheperad/TMaze-v0`."""
     tasks = {re.sub(r"[\W_]", "", name.title()): {"task": name} for name in installed.names("task")}
-    for title, options in (tasks | {"Simulated": {}}).items():
+    tasks["Simulated"] = {}
+    for title, options in tasks.items():
         if title != "Robot":
             gymnasium.register(
                 f"kheperad/{title}-v0",

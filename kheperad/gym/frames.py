@@ -23,7 +23,7 @@ def _background(arena: Arena) -> tuple[NDArray[np.uint8], Transform]:
     canvas = FigureCanvasAgg(figure := Figure((SIDE / DPI, SIDE / DPI), DPI))
     draw_arena(axes := figure.add_axes((0, 0, 1, 1)), arena)
     canvas.draw()  # type: ignore[no-untyped-call]
-    return np.array(canvas.buffer_rgba())[..., :3].copy(), axes.transData.frozen()  # type: ignore[no-untyped-call]
+    return np.array(canvas.buffer_rgba())[..., :3].copy(), axes.transData  # type: ignore[no-untyped-call]
 
 
 def frame(cohort: Cohort, robot: int) -> NDArray[np.uint8]:

@@ -71,7 +71,8 @@ class SimulatedEnv(gymnasium.Env[Floats, Floats]):
             if self._setting.in_loop and math.isfinite(reward := episodes.sums.item(0)):
                 episodes.sums[0, 0], terminated, truncated = 0.0, False, episodes.cycles >= self._setting.cycles
             else:
-                reward, terminated, truncated, success = (part.item() for part in cohort.outcome(np.ones(1, bool)))
+                rewards, *flags = cohort.outcome(np.ones(1, bool))
+                reward, (terminated, truncated, success) = rewards.item(), map(bool, flags)
         except Unobserved as missed:
             self._cohort = None
             raise unforeseen(self._setting.task, missed.sensor) from None
@@ -95,7 +96,7 @@ class SimulatedEnv(gymnasium.Env[Floats, Floats]):
         observation = np.minimum(np.maximum(episodes.blocks[0, :, 0][episodes.feed], self._low), self._high)
         return observation, {"pose": pose, "touching": touching}
 
-    def render(self) -> NDArray[np.uint8] | None:  # type: ignore[override]
+    def render(self) -> NDArray[np.uint8] | None:
         if self.render_mode is None or self._cohort is None:
             return None
         from kheperad.gym.frames import frame

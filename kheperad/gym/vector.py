@@ -158,7 +158,7 @@ class SimulatedVectorEnv(VectorEnv[Floats, Floats, NDArray[Any]]):
         info = {"pose": pose, "_pose": self._all.copy(), "touching": touching, "_touching": self._all.copy()}
         return within(self.single_observation_space, inputs), info
 
-    def render(self) -> tuple[NDArray[np.uint8], ...] | None:  # type: ignore[override]
+    def render(self) -> tuple[NDArray[np.uint8], ...] | None:
         if self.render_mode is None:
             return None
         from kheperad.gym.frames import frame

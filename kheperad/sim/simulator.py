@@ -154,9 +154,8 @@ class Episodes:
         robots = self.senses.table, self._paint, self._scenes, self._which[part], self.blocks[part]
         controller = self.feed, self._inputs[part], step, batch.constants, batch.state[part], sim.needs.motors
         scoring = self._score, self._ring, float(sim.trial.top_speed_mm_s), self.sums[part]
-        return functools.partial(
-            cycles.run, *robots, *controller, *scoring, record.rows, record.seen, record.cycles[part]
-        )
+        arguments: tuple[Any, ...] = *robots, *controller, *scoring, record.rows, record.seen, record.cycles[part]
+        return functools.partial(cycles.run, *arguments)
 
     def _steering_loop(self) -> Callable[[int, int], None]:
         return self._loop(Batch(cycles.follow, _NOTHING, self._steering), slice(None))

@@ -47,7 +47,7 @@ class SteeredEpisodes(Episodes):
         return np.array(pose, np.float32), row(cycles.TOUCHING) > 0
 
     def arena_of(self, robot: int) -> Arena:
-        return self._arenas[self._scene.item(robot)]
+        return self._arenas[int(self._scene[robot])]
 
     def whole(self, robots: Robots) -> Episode:
         """These robots' episodes so far, filled up to the record's length with cycles that are not `running`."""

@@ -8,8 +8,9 @@ import subprocess
 import numpy as np
 import pytest
 
-from kheperad.api import KheperaError, Task
+from kheperad.api import KheperaError, Source, Task
 from kheperad.evolve import Judge, evolve, load_experiment, resume, rollout
+from kheperad.evolve.scoring.robot_trials import assess_on_robot
 from tests.evolve.test_on_robots import results, sets
 from tests.examples import example, install
 from tests.rig import free_port, listening, until
@@ -135,6 +136,18 @@ def test_on_a_robot_a_task_that_needs_the_pose_is_refused_before_it_moves_and_on
     written(rig.folder, BREAKS.format("1 / 0", 5))
     assert "mine.py, line 6" in run(rig, "--out=run", "--socket", daemon.socket, ok=False).stderr
     assert len(results(rig.folder / "run")) >= 2 and until(robot.stopped)
+
+
+def test_a_task_that_fails_while_the_robot_drives_stops_it_without_waiting_for_the_lease(rig):
+    robot, daemon = rig.pair("--lockstep")
+    fails = CHORES["thrifty.py"].replace(
+        "episodes.energy <= 0", "episodes.energy > 2 / int(not 0.9 < episodes.energy.min() < 0.98)"
+    )
+    file = written(rig.folder, fails, "Thrifty")
+    with pytest.raises(KheperaError, match=r"mine.py, line 15: ZeroDivisionError"):
+        assess_on_robot(Source("braitenberg"), load_experiment(file=file), daemon.socket)
+    assert any(any(exchange["motors"]) for exchange in robot.exchanges) and until(robot.stopped)
+    assert "did not come in time" not in daemon.status().reason
 
 
 def test_a_run_on_a_robot_reads_the_sensors_of_its_task_and_resumes(rig):

@@ -8,7 +8,6 @@ from msgspec import Struct
 
 from kheperad.evolve.scoring.intervals import mean_interval
 from kheperad.evolve.sweeps.cells import Cell, Outcome
-from kheperad.tasks.episode import TOP_SPEED_MM_S
 
 
 class Group(Struct, frozen=True):
@@ -31,21 +30,11 @@ def label_of(cell: Cell) -> str:
     return ", ".join([cell.preset, *(f"{key}={value}" for key, value in cell.point.items())])
 
 
-def _function_of(cell: Cell) -> tuple[str, str]:
-    """Its name, with all that changes what it computes, and the hash of its file."""
-    task, trial = cell.experiment.task, cell.experiment.trial
-    name = trial.fitness if task is None else task.name if task.file else task.name.lower()
-    settings = dict(sorted(task.options.items())) if task else {}
-    if trial.top_speed_mm_s != TOP_SPEED_MM_S:
-        settings["top_speed_mm_s"] = trial.top_speed_mm_s
-    return ", ".join([name, *(f"{key}={value!r}" for key, value in settings.items())]), (task and task.sha256) or ""
-
-
 def groups_of(outcomes: Sequence[Outcome]) -> list[Group]:
     seeds = defaultdict(list)
     for outcome in outcomes:
         seeds[label_of(outcome.cell)].append(outcome)
-    functions = {label: _function_of(runs[0].cell) for label, runs in seeds.items()}
+    functions = {label: runs[0].cell.experiment.fitness_identity() for label, runs in seeds.items()}
     namesakes, groups = Counter(name for name, _ in set(functions.values())), []
     for label, runs in seeds.items():
         (name, digest), fitness = functions[label], [run.unseen.fitness for run in runs]
