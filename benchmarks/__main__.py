@@ -14,8 +14,24 @@ from benchmarks import (
     simulator,
     slipping,
     stops,
+    thymio,
 )
 from benchmarks.report import print_table
 
-MODULES = loop, links, stops, slipping, observing, kv, simulator, seams, interfaces, scale_out, agreement, search, night
+MODULES = (
+    loop,
+    links,
+    stops,
+    thymio,
+    slipping,
+    observing,
+    kv,
+    simulator,
+    seams,
+    interfaces,
+    scale_out,
+    agreement,
+    search,
+    night,
+)
 print_table(*(benchmark for module in MODULES for benchmark in module.BENCHMARKS))

@@ -70,6 +70,7 @@ def _search(port: str, driver: Driver, diagnosis: Diagnosis) -> None:
     # Each has an event loop of its own, whose end waits for the thread that closes the port.
     if not any(eventloop.run(_examine(port, sought, diagnosis)) for sought in tries):
         cure = "Check the robot's power, its cable, and that its jumpers select a serial mode."
+        cure += " Name a robot that is not K-Team's with --model, such as thymio."
         diagnosis.findings.append(Finding("robot", f"none answers at {', '.join(map(str, bauds))} baud.", cure, True))
 
 

@@ -57,7 +57,7 @@ class Connection:
         try:
             await self._greet()
         except KheperaError as error:
-            raise LinkLost(f"{self.port.name}: {error}") from error
+            raise LinkLost(f"{self.port.name}: {self.link.out_of_step or error}") from error
         self._failures = 0
 
     @property
@@ -122,7 +122,7 @@ class Connection:
     @property
     def trouble(self) -> str | None:
         if self.link.out_of_step:
-            return f"bytes were lost or added on the line: {self.link.out_of_step}"
+            return self.link.out_of_step
         if self.link.transport is None:
             return "the port closed."
         return "the robot rebooted." if self.link.rebooted else None

@@ -25,7 +25,7 @@ async def stop_and_drain(link: Link, driver: Driver) -> bool:
     began = clock()
     if not await driver.halt(link):
         await asyncio.sleep(began + LONGEST_ROUND_TRIP_S + driver.reply_slack_s - clock())
-        if link.bytes_received == heard:
+        if link.bytes_received == heard or link.out_of_step:
             return False
         link.round_trip_s = LONGEST_ROUND_TRIP_S
         await _drain(link, driver)

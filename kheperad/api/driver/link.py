@@ -37,6 +37,8 @@ class Link(Protocol):
     """Overlapped requests since the last one that was answered."""
     rebooted: bool
     """Set it to have the daemon stop the robot and greet it afresh."""
+    out_of_step: str
+    """Why nothing more is read until the port is opened anew, if so."""
     refusals: int
     last_byte: float
     """When one last came, on the event loop's clock."""

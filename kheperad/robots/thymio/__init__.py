@@ -1,0 +1,1 @@
+"""The Thymio II, over the Aseba protocol."""
