@@ -6,6 +6,7 @@ from benchmarks import (
     kv,
     links,
     loop,
+    maze,
     night,
     observing,
     scale_out,
@@ -32,6 +33,7 @@ MODULES = (
     scale_out,
     agreement,
     search,
+    maze,
     night,
 )
 print_table(*(benchmark for module in MODULES for benchmark in module.BENCHMARKS))

@@ -71,6 +71,7 @@ def through_daemon(rig, preset, source, seeds):
             live.add(Reading.of(samples), cycle.command_mm_s, cycle.speeds_mm_s)
         episode, task.can_end = live.so_far(len(trace)), task.task.defines("ends")
         episode.pose, episode.touching = _logged(robot, [list(described.units(cycle.command_mm_s)) for cycle in trace])
+        episode.position = episode.pose[..., :2]
         task.cut_short(episode)
         yield bool(task.success(episode)[0])
 

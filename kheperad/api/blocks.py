@@ -31,7 +31,7 @@ def blocks(rows: ArrayLike, repeats: int = 1) -> Array:
     table = np.asarray(rows, np.float32)
     robots = np.minimum(np.arange(-(-table.shape[1] * repeats // LANES) * LANES) // repeats, table.shape[1] - 1)
     result = aligned(len(robots) // LANES, len(table))
-    result[:] = table[:, robots].reshape(len(table), len(result), LANES).swapaxes(0, 1)
+    result[:] = table.take(robots, axis=1).reshape(len(table), len(result), LANES).swapaxes(0, 1)
     return result
 
 

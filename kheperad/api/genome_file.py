@@ -6,6 +6,7 @@ import base64
 import math
 import struct
 import zlib
+from binascii import b2a_base64
 from collections.abc import Sequence
 from typing import Any
 
@@ -26,7 +27,8 @@ CHECKSUM = struct.Struct("<I")  # CRC-32 of all that comes before it
 def as_text(genomes: Genomes) -> list[str]:
     """Bits as `0` and `1`. Real numbers as little-endian float32, in base64."""
     if genomes.dtype.kind == "f":
-        return [base64.b64encode(genome.tobytes()).decode() for genome in genomes.astype("<f4")]
+        packed, size = genomes.astype("<f4").tobytes(), 4 * genomes.shape[1]
+        return [b2a_base64(packed[at : at + size], newline=False).decode() for at in range(0, len(packed), size)]
     text, bits = (genomes.astype("uint8") + ord("0")).tobytes().decode(), genomes.shape[1]
     return [text[start : start + bits] for start in range(0, len(text), bits)]
 

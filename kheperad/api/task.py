@@ -24,6 +24,8 @@ class Episode:
 
     pose: Numbers
     """x and y in mm, and the heading in radians. Only a simulator knows it."""
+    position: Numbers
+    """The same x and y. Asking for them alone is quicker."""
     wheels: Numbers
     """Left and right, as commanded, in mm/s."""
     speeds: Numbers
@@ -68,7 +70,9 @@ class Episode:
 
     def last(self, array: Numbers) -> Numbers:
         """Each episode's row for the cycle in which it ended."""
-        return array[range(len(array)), self.running.sum(axis=1) - 1]
+        import numpy as np
+
+        return array[np.arange(len(array)), self.running.sum(axis=1, dtype=np.int32) - 1]
 
     def each(self) -> list[Episode]:
         """From many episodes to single ones, each cut off where it ended."""
@@ -133,7 +137,7 @@ class Task:
 
     def descriptor(self, episodes: Episode) -> ArrayLike:
         """For each episode, a few numbers that say how it behaved. By default, where it ended."""
-        return episodes.last(episodes.pose)[:, :2]
+        return episodes.last(episodes.position)
 
     def defines(self, method: str) -> bool:
         return getattr(type(self), method) is not getattr(Task, method)

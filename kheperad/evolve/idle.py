@@ -36,7 +36,7 @@ def in_a_run(experiment: Experiment, on_robots: bool = False) -> dict[str, str]:
         idle |= dict.fromkeys(
             ("search.cells", "search.descriptor_ranges"), "only novelty and map-elites have an archive"
         )
-    if on_robots or search.algorithm == "genetic":
+    if on_robots or (search.algorithm == "genetic" and isinstance(experiment.encoding().space, Bits)):
         idle["search.keep_all"] = "this run keeps every result in any case"
     if experiment.task:
         idle["trial.fitness"] = "the task gives the fitness"

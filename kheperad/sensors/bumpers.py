@@ -6,7 +6,7 @@ from collections.abc import Callable
 from kheperad.api import Needs, Physics, Robot, SensorKind, Units
 from kheperad.lanes import Block, any_lane, floats, load, store, where
 from kheperad.sensors import world
-from kheperad.sensors.world import COS, GAP, RADIUS, SIN, X, Y
+from kheperad.sensors.world import AX, AY, COS, GAP, RADIUS, SIN, UX, UY, X, Y
 
 TRAVEL_MM = 0.5
 """A wall this near presses one."""
@@ -21,11 +21,13 @@ def sense(constants: Block, paint: Block, scene: Block, body: Block, out: Block)
     if not any_lane(load(body, GAP) < 2 * TRAVEL_MM):
         return
     reach, cos, sin = load(scene, RADIUS) + TRAVEL_MM, load(body, COS), load(body, SIN)
+    x, y = load(body, X), load(body, Y)
     for segment in world.segments(scene):
-        dx, dy = world.offset_to(scene, segment, load(body, X), load(body, Y))
-        touches = dx * dx + dy * dy < reach * reach
-        if not any_lane(touches):
+        dx, dy = load(scene, segment + AX) - x, load(scene, segment + AY) - y
+        if not any_lane(abs(dx * load(scene, segment + UY) - dy * load(scene, segment + UX)) < reach):
             continue
+        dx, dy = world.offset_to(scene, segment, x, y)
+        touches = dx * dx + dy * dy < reach * reach
         ahead, leftward = dx * cos + dy * sin, dy * cos - dx * sin
         for k in range(len(out)):
             facing = ahead * load(constants, 2 * k) + leftward * load(constants, 2 * k + 1)

@@ -50,10 +50,10 @@ def segments(scene: Block) -> range:
 @inline
 def offset_to(scene: Block, segment: int, x: Floats, y: Floats) -> tuple[Floats, Floats]:
     """From a point to the nearest point of a segment."""
-    dx, dy = load(scene, segment + AX) - x, load(scene, segment + AY) - y
+    dx, dy = x - load(scene, segment + AX), y - load(scene, segment + AY)
     ux, uy = load(scene, segment + UX), load(scene, segment + UY)
-    along = minimum(maximum(-(dx * ux + dy * uy), 0.0), load(scene, segment + LENGTH))
-    return dx + along * ux, dy + along * uy
+    along = minimum(maximum(dx * ux + dy * uy, 0.0), load(scene, segment + LENGTH))
+    return along * ux - dx, along * uy - dy
 
 
 @inline

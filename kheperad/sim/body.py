@@ -178,7 +178,9 @@ def roll(scene: Block, body: Block, rolled_left: Floats, rolled_right: Floats) -
     free = where(hit, maximum(gap, 0.0) / (gap - new_gap), 1.0)
     x, y = x + free * chord * mid_cos, y + free * chord * mid_sin
     if any_lane(hit):
-        new_gap, spin = gap_at(scene, x, y), (1.0 - free) * held(left, right)
+        new_gap, spin = where(hit, gap, new_gap), (1.0 - free) * held(left, right)
+        if any_lane(where(hit, abs(x - load(body, X)) + abs(y - load(body, Y)), 0.0) > 0.0):  # most stay where they are
+            new_gap = gap_at(scene, x, y)
         left, right = free * left + spin, free * right - spin
         slides = hit & (load(scene, SLIDES) > 0.0)
         if any_lane(slides):
@@ -213,17 +215,19 @@ def advance(scene: Block, body: Block, stretch: int) -> None:
     driven = abs(load(body, TARGET) + load(body, TARGET + 1)) > 0.01
     # Arcs are short enough that no robot jumps a wall.
     piece = minimum(load(scene, LONGEST_ARC) / maximum(maximum(abs(left), abs(right)), 1e-6), 1.0)
-    to_go, duration = floats(1.0), load(scene, stretch + DURATION)
+    duration = load(scene, stretch + DURATION)
+    to_go, hits = where(duration > 0.0, 1.0, 0.0), floats(0.0)
     turns_on = load(scene, WHEELS_SLIP) + load(scene, SLIDES) > 0.0
     while any_lane(to_go > 0.0):
         part = minimum(piece, to_go)
         hit, got_left, got_right = roll(scene, body, left * part, right * part)
         to_go -= part
-        spin = held(load(body, SPEED), load(body, SPEED + 1))
-        store(body, SPEED, where(hit & ~turns_on, spin, load(body, SPEED)))
-        store(body, SPEED + 1, where(hit & ~turns_on, -spin, load(body, SPEED + 1)))
+        hits = where(hit, 1.0, hits)
         if any_lane(turns_on):
             moved, time = turns_on & (part * duration > 0.0), part * duration
             store(body, LOST, where(moved, (left * part - got_left) / time, load(body, LOST)))
             store(body, LOST + 1, where(moved, (right * part - got_right) / time, load(body, LOST + 1)))
-        store(body, BLOCKED, where(hit & driven, 1.0, load(body, BLOCKED)))
+    spin, is_held = held(load(body, SPEED), load(body, SPEED + 1)), (hits > 0.0) & ~turns_on
+    store(body, SPEED, where(is_held, spin, load(body, SPEED)))
+    store(body, SPEED + 1, where(is_held, -spin, load(body, SPEED + 1)))
+    store(body, BLOCKED, where((hits > 0.0) & driven, 1.0, load(body, BLOCKED)))

@@ -93,7 +93,7 @@ def _driver(episodes: Episodes, made: Batch | Sequence[Controller], watch: Watch
 
 def _judged(episodes: Episodes) -> Outcomes:
     whole = episodes.so_far()
-    lengths = whole.running.sum(axis=1)
+    lengths = whole.running.sum(axis=1, dtype=np.int32)
     collisions, stuck = (episodes.record.at(name, lengths - 1) for name in ("collisions", "stuck_cycles"))
     fitness = episodes.simulator.task.fitness(whole)
     return Outcomes(fitness, lengths, collisions, stuck, episodes.row(cycles.RESET_CYCLES), whole)

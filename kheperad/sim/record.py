@@ -45,6 +45,8 @@ class Record:
         self.spans, first = dict[str, slice](), 0
         for name, rows in sources.items():
             self.spans[name] = slice(first, first := first + rows.stop - rows.start)
+        if length:
+            self.spans["position"] = slice(self.spans["pose"].start, self.spans["pose"].start + 2)
         self.cycles = aligned(blocks * length, len(self.rows), np.empty).reshape(blocks, length, len(self.rows), LANES)
         self.singles, self._count = {*kept, "gap_mm", "collisions", "stuck_cycles"}, count
 

@@ -17,9 +17,9 @@ from kheperad.api.task import mean_reward
 from kheperad.tasks.episode import Trial
 
 Numbers = NDArray[Any]
-ONLY_SIMULATED = ("pose", "touching", "gap_mm", "lamps", "collisions", "stuck_cycles")
+ONLY_SIMULATED = ("pose", "position", "touching", "gap_mm", "lamps", "collisions", "stuck_cycles")
 """No robot can tell these."""
-_WIDTHS = {"pose": (3,), "wheels": (2,), "speeds": (2,)}
+_WIDTHS = {"pose": (3,), "position": (2,), "wheels": (2,), "speeds": (2,)}
 
 
 class Unobserved(BaseException):
@@ -52,6 +52,8 @@ def episodes_of(
     def fetch(name: str) -> Numbers:
         if (array := arrays(name)) is not None:
             return array
+        if name == "position" and (pose := arrays("pose")) is not None:
+            return pose[..., :2]
         if name in installed.names("sensor"):
             raise Unobserved(name)
         if name in ONLY_SIMULATED:

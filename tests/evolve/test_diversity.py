@@ -1,6 +1,7 @@
 """Novelty search and MAP-Elites, and what long runs store."""
 
 import csv
+import itertools
 import shutil
 import sys
 
@@ -13,6 +14,8 @@ from kheperad.evolve import Elites, Judge, Progress, evolve, load_experiment, re
 from kheperad.evolve.runs import run
 from kheperad.evolve.runs.directory import RunDirectory
 from kheperad.evolve.search.cma import _sample
+from kheperad.evolve.sweeps.cells import cells_of, sweep
+from kheperad.evolve.sweeps.pools import local_pool
 from tests.evolve.test_runs import files, rows
 from tests.rig import ROOT
 
@@ -57,8 +60,9 @@ def no_pyribs(monkeypatch):
 
 
 @pytest.mark.parametrize("every_s", [0, 1000], ids=["checkpoint at the kill", "checkpoint long before"])
-@pytest.mark.parametrize("preset", ["maze", "proximity-explicit"])
-@pytest.mark.parametrize("algorithm", SEARCHES)
+@pytest.mark.parametrize(
+    ("algorithm", "preset"), [*itertools.product(SEARCHES, ["maze", "proximity-explicit"]), ("genetic", "maze")]
+)
 def test_a_killed_run_resumes_to_the_same_files(tmp_path, monkeypatch, algorithm, preset, every_s):
     monkeypatch.setattr(run, "JOURNAL_BYTES", 13_000)  # two or three generations
     monkeypatch.setattr(run, "CHECKPOINT_S", every_s)
@@ -215,6 +219,17 @@ def test_a_descriptor_needs_its_ranges(tmp_path, ranges, message):
     assert not files(tmp_path)
 
 
+def test_a_sweep_keeps_each_runs_archive(tmp_path):
+    (cell,) = cells_of(["maze"], {}, 1, {"search": {"population": 24, "generations": 3}})
+    sweep([cell], tmp_path / "sweep", local_pool(1))
+    evolve(cell.experiment, tmp_path / "run", 1)
+    elites = Elites(tmp_path / "sweep/runs" / cell.name)
+    assert elites.all == Elites(tmp_path / "run").all
+    elites.save(best := elites.best()[0], tmp_path / "best.bin")
+    assert rollout(tmp_path / "best.bin", trials=1).fitness[0] == pytest.approx(best.fitness)
+
+
+@pytest.mark.system
 def test_on_a_robot_the_descriptor_must_be_of_its_own_sensors(rig, short_journal):
     _, daemon = rig.pair("--lockstep")
     experiment = small("map-elites", "proximity-explicit", 0.5, population=4, generations=2, finalists=1)

@@ -71,7 +71,8 @@ class SimulatedScorer:
             totals = np.stack([outcomes.fitness, outcomes.cycles, outcomes.collisions, outcomes.reset_cycles])
             fitness, cycles, collisions, reset_cycles = totals.reshape(4, len(rows), -1).sum(2)
             figures = fitness / round_.epochs, (cycles + reset_cycles) * period_s, collisions * 60 / (cycles * period_s)
-            columns = zip(rows.tolist(), as_text(genomes[rows]), *np.round(figures, 6).tolist(), strict=True)
+            texts = as_text(genomes[rows]) if round_.spells_genomes else [""] * len(rows)
+            columns = zip(rows.tolist(), texts, *np.round(figures, 6).tolist(), strict=True)
             results = [
                 Result(round_.generation, round_.purpose, row, genome, score, robot_s, round_.heat, rate)
                 for row, genome, score, robot_s, rate in columns

@@ -104,7 +104,9 @@ class Judge:
         checked, trial, results = self._checked(genomes), self._experiment.trial, list[Result]()
         self._rounds += seed is None
         number, heat = (self._rounds, 0) if seed is None else (seed, 1)
-        round_ = Round(number, "search", epochs or trial.epochs, trial.seconds, heat, describe=describe)
+        round_ = Round(
+            number, "search", epochs or trial.epochs, trial.seconds, heat, describe=describe, spells_genomes=False
+        )
         try:
             self._scorer.score(round_, checked, range(len(checked)), results.extend)
         except NoRobotLeft as error:

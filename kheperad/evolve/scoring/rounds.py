@@ -45,6 +45,8 @@ class Round:
     give_up_below: float | None = None
     describe: bool = False
     """Whether its results are to have descriptors."""
+    spells_genomes: bool = True
+    """Otherwise the simulator leaves `Result.genome` empty, which is quicker."""
 
     @property
     def key(self) -> tuple[int, int, int]:

@@ -3,9 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from kheperad.api import Bits
 from kheperad.api.genome import Genomes
 from kheperad.evolve.experiment import Search
-from kheperad.evolve.search.optimiser import Optimiser, Scored
+from kheperad.evolve.search.optimiser import Optimiser, Problem, Scored, State
 
 
 def ranked(fitness: NDArray[np.float64]) -> NDArray[np.intp]:
@@ -34,7 +35,9 @@ def breed(ranking: Genomes, search: Search, random: np.random.Generator) -> Geno
 
 
 class Genetic(Optimiser):
-    has_state = False
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        self.has_state = not isinstance(problem.encoding.space, Bits)  # the paper's runs are promised whole
 
     def ask(self, generation: int) -> Genomes:
         problem = self._problem
@@ -44,3 +47,9 @@ class Genetic(Optimiser):
 
     def tell(self, scored: Scored) -> None:
         self._ranking: Genomes = scored.genomes[ranked(scored.merit)]
+
+    def state(self) -> State:
+        return {"ranking": self._ranking}
+
+    def restore(self, state: State) -> None:
+        self._ranking = state["ranking"]

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -56,8 +56,8 @@ class OtherGenomes(Exception):
 
 
 class Optimiser(ABC):
-    has_state: ClassVar[bool] = True
-    """Otherwise it resumes only by being told every generation again."""
+    has_state = True
+    """Otherwise it resumes only by being told every generation again, so its run keeps every result."""
 
     def __init__(self, problem: Problem) -> None:
         self._problem = problem

@@ -54,6 +54,8 @@ class Outcome(Struct, frozen=True):
     champion: bytes
     stem: str = ""
     """Of its files. A cell's name changes when a release adds a setting, and its files keep theirs."""
+    archive_files: dict[str, bytes] = {}
+    """On their way from a worker. They are stored in a folder that `khepera-evolve elites` opens."""
 
 
 def run_cell(packed: bytes) -> bytes:
@@ -65,8 +67,12 @@ def run_cell(packed: bytes) -> bytes:
     with tempfile.TemporaryDirectory() as folder:
         summary = evolve(cell.experiment, folder, cell.seed, name=Path(cell.preset).stem, jobs=1)
         champion, table = RunDirectory(folder).best_file.read_bytes(), RunDirectory(folder).generations_file.read_text()
+        names = ("run.json", "search.npz", "archive.csv") if cell.experiment.search.keeps_archive else ()
+        files = {name: Path(folder, name).read_bytes() for name in names}
     unseen = assess(Source(cell.name, champion), cell.experiment)
-    return msgspec.json.encode(Outcome(FORMAT, __version__, cell, summary, unseen, table, champion))
+    return msgspec.json.encode(
+        Outcome(FORMAT, __version__, cell, summary, unseen, table, champion, archive_files=files)
+    )
 
 
 def cells_of(
@@ -108,6 +114,13 @@ def _stored(folder: Path) -> dict[str, Outcome]:
     return found
 
 
+def _store_archive(run: RunDirectory, files: Mapping[str, bytes]) -> None:
+    run.path.mkdir(exist_ok=True)
+    run.results_file.touch()
+    for file in run.settings_file, run.checkpoint_file, run.archive_file:
+        write_whole(file, files[file.name])
+
+
 def _packed(cell: Cell) -> bytes:
     return msgspec.json.encode((cell, cell.experiment.task.source() if cell.experiment.task else None))
 
@@ -130,6 +143,9 @@ def sweep(
                 if outcome.version != __version__:
                     raise KheperaError(f"a worker has kheperad {outcome.version}, and this is {__version__}.")
                 write_whole(folder / f"{outcome.cell.name}.bin", outcome.champion)
+                if outcome.archive_files:
+                    _store_archive(RunDirectory(folder / outcome.cell.name), outcome.archive_files)
+                    packed = msgspec.json.encode(msgspec.structs.replace(outcome, archive_files={}))
                 write_whole(folder / f"{outcome.cell.name}.json", packed)
                 say(f"{done}/{len(cells)}: {outcome.cell.name} scores {outcome.unseen.fitness:.3f}")
         stored = _stored(folder) if work else stored

@@ -216,7 +216,8 @@ def _gather(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 
 def _scratch(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     rows = signature.args[0].literal_value
-    memory = cgutils.alloca_once(builder, ir.ArrayType(FLOATS.vector, rows))
+    with builder.goto_entry_block():  # numba's `alloca_once` would clear it in every call
+        memory = builder.alloca(ir.ArrayType(FLOATS.vector, rows))
     array = context.make_array(BLOCK)(context, builder)
     shape, strides = ([cgutils.intp_t(n) for n in pair] for pair in ((rows, LANES), (4 * LANES, 4)))
     data = builder.bitcast(memory, array.data.type)

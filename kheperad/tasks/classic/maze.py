@@ -1,12 +1,13 @@
-"""Reach a goal that lies behind dead ends, which getting nearer to it leads into. After Lehman and Stanley, 2011.
+"""Reach a goal that lies behind a dead end, so that getting nearer to it leads nowhere. After Lehman and Stanley, 2011.
 
 The walls, robot and network have the sizes of Kheperax's standard maze, on a square of 1 m.
 """
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import ArrayLike
 
-from kheperad.api import Episode, Task
+from kheperad.api import Arena, Episode, KheperaError, Task, convert
 from kheperad.api.task import Numbers
 
 GOAL_MM, GOAL_RADIUS_MM = (150.0, 900.0), 50.0
@@ -38,22 +39,35 @@ PRESET = {
 }
 
 
-def _goal(episodes: Episode) -> Numbers:
+def _goal(arena: Arena) -> tuple[float, float, float]:
     """x, y and radius. It is the arena's first patch, so that an experiment can draw another maze."""
-    return episodes.of_scene(lambda arena: (*arena.patches[0].centre_mm, arena.patches[0].radius_mm))
+    if not arena.patches or not arena.patches[0].radius_mm:
+        raise KheperaError("the maze's goal is the first of arena.patches, which must be a disc.")
+    return *arena.patches[0].centre_mm, arena.patches[0].radius_mm
+
+
+def _at_goal(episodes: Episode) -> Numbers:
+    goal, position = episodes.of_scene(_goal), episodes.position
+    dx, dy = position[..., 0] - goal[..., 0], position[..., 1] - goal[..., 1]
+    return np.asarray(dx * dx + dy * dy < goal[..., 2] ** 2)
+
+
+class Options(Struct, frozen=True, forbid_unknown_fields=True):
+    touch_ends: bool = False
+    """As in Kheperax, where a robot that touches a wall never moves again."""
 
 
 class Maze(Task):
     presets = {"maze": PRESET}  # noqa: RUF012
 
-    def ends(self, episodes: Episode) -> Numbers:
-        goal, position = _goal(episodes), episodes.pose[..., :2]
-        return np.asarray(
-            (position[..., 0] - goal[..., 0]) ** 2 + (position[..., 1] - goal[..., 1]) ** 2 < goal[..., 2] ** 2
-        )
+    def __init__(self, **options: object) -> None:
+        self._options = convert(options, Options, "task.options")
+
+    def ends(self, episodes: Episode) -> ArrayLike:
+        return _at_goal(episodes) | episodes.touching if self._options.touch_ends else _at_goal(episodes)
 
     def fitness(self, episodes: Episode) -> ArrayLike:
-        return -np.hypot(*(episodes.last(episodes.pose[..., :2]) - _goal(episodes)[:, 0, :2]).T)
+        return -np.hypot(*(episodes.last(episodes.position) - episodes.of_scene(_goal)[:, 0, :2]).T)
 
     def success(self, episodes: Episode) -> ArrayLike:
-        return episodes.last(self.ends(episodes))
+        return episodes.last(_at_goal(episodes))
