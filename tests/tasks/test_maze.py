@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from benchmarks.classic import through_daemon
-from kheperad.api import KheperaError
+from kheperad.api import KheperaError, Source
 from kheperad.api.registry import read_source
 from kheperad.evolve import Judge, load_experiment, rollout
 from kheperad.tasks.classic.maze import WALLS_MM
@@ -35,14 +35,16 @@ def bumper(place, heading):
 def test_rangers_and_bumpers_read_what_geometry_says_and_no_wall_is_crossed():
     anywhere = {"x_mm": [0, 1000], "y_mm": [0, 1000], "heading_deg": [0, 360]}
     experiment = load_experiment("maze", changes={"arena": {"start": anywhere}, "trial": {"seconds": 3}})
-    trials = rollout(CHAMPION, experiment, 60)
+    ahead = np.zeros(66)
+    ahead[[48, 57]] = 1, 1.2  # the wheels' biases
+    trials = rollout(Source("ahead", experiment.genome_file(ahead)), experiment, 60)
     poses = trials.pose[:, :-1][trials.running[:, 1:]].tolist()  # a row's readings come before its move
     rangers, bumpers = (array[:, 1:][trials.running[:, 1:]] for array in (trials.rangers, trials.bumpers))
     turns = math.pi / 4, 0, -math.pi / 4
     expected = [[ranger(complex(x, y), heading + turn) for turn in turns] for x, y, heading in poses]
-    assert np.mean(abs(rangers - expected) < 1e-3) > 0.999 and 0.2 < np.mean(rangers > 0) < 0.8
+    assert np.mean(abs(rangers - expected) < 1e-3) > 0.999 and 0.2 < np.mean(rangers > 0) < 0.95
     expected = [[bumper(complex(x, y), heading + turn) for turn in turns[::2]] for x, y, heading in poses]
-    assert np.mean(bumpers == expected) > 0.995 and (bumpers[:, 0] > bumpers[:, 1]).sum() > 20
+    assert np.array_equal(bumpers, expected) and set(map(tuple, expected)) >= {(1, 0), (0, 1)}
     assert trials.gap_mm.min() > -0.5
 
 

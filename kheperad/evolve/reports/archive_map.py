@@ -39,6 +39,7 @@ def archive_map(archive: Archive, arena: Arena | None = None) -> Figure:
     figure, axes = chart(*labels, height=3.8)
     extent, aspect = tuple(ranges.ravel()), "equal" if arena else "auto"
     image = axes.imshow(fitness.T, origin="lower", extent=extent, aspect=aspect, interpolation="none")  # type: ignore[arg-type]
+    figure.set_layout_engine("compressed")
     figure.colorbar(image, label="Fitness")
     if arena:
         walls = [[wall.start_mm, wall.end_mm] for wall in arena.walls]

@@ -53,7 +53,8 @@ class Checkpoint:
     def write(self, path: Path, check: int) -> None:
         texts = {"header": msgspec.json.encode(_Header(FORMAT, check)), "standing": msgspec.json.encode(self.standing)}
         arrays: dict[str, Any] = {name: np.frombuffer(text, np.uint8) for name, text in texts.items()}
-        np.savez(file := io.BytesIO(), **arrays, table=np.frombuffer(self.table, np.uint8), **self.state)
+        arrays |= {"table": np.frombuffer(self.table, np.uint8), **self.state}
+        np.savez(file := io.BytesIO(), **arrays)
         write_whole(path, file.getvalue(), durable=True)
 
 

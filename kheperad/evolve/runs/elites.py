@@ -38,7 +38,7 @@ class Elites:
     def __init__(self, out: str | Path) -> None:
         self._directory = RunDirectory(out)
         stored = self._directory.checkpoint()
-        if (archive := stored and Archive.of(stored.state)) is None:
+        if (archive := Archive.of(stored.state if stored else {})) is None:
             raise KheperaError(
                 f'{out}: has no archive. A run with search.algorithm = "novelty" or "map-elites" has one from its '
                 "first generation on."

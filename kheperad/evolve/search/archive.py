@@ -40,7 +40,8 @@ class Archive:
         if PREFIX + "cells" not in state:
             return None
         arrays: dict[str, Any] = {field.name: state[PREFIX + field.name] for field in fields(cls)}
-        return cls(**arrays | {"size": int(arrays["size"])})
+        arrays["size"] = int(arrays["size"])
+        return cls(**arrays)
 
     def state(self) -> State:
         return {PREFIX + name: np.asarray(value) for name, value in vars(self).items()}

@@ -24,8 +24,9 @@ def offspring(parents: Genomes, count: int, search: Search, random: np.random.Ge
     children = np.where(np.arange(bits) < cuts[:, None], pairs, pairs[::-1]).swapaxes(0, 1).reshape(-1, bits)[:count]
     mutated = random.random(children.shape, np.float32) < search.mutation
     if children.dtype.kind == "f":
-        return children + mutated * np.float32(search.sigma) * random.standard_normal(children.shape, np.float32)
-    return children ^ mutated
+        steps = np.float32(search.sigma) * random.standard_normal(children.shape, np.float32)
+        return np.asarray(children + mutated * steps)
+    return np.asarray(children ^ mutated)
 
 
 def breed(ranking: Genomes, search: Search, random: np.random.Generator) -> Genomes:

@@ -67,7 +67,8 @@ class Maze(Task):
         return _at_goal(episodes) | episodes.touching if self._options.touch_ends else _at_goal(episodes)
 
     def fitness(self, episodes: Episode) -> ArrayLike:
-        return -np.hypot(*(episodes.last(episodes.position) - episodes.of_scene(_goal)[:, 0, :2]).T)
+        away = episodes.last(episodes.position) - episodes.of_scene(_goal)[:, 0, :2]
+        return np.asarray(-np.hypot(*away.T))
 
     def success(self, episodes: Episode) -> ArrayLike:
         return episodes.last(_at_goal(episodes))
