@@ -60,10 +60,11 @@ def through_daemon(rig, preset, source, seeds):
     robot = rig.robot("--lockstep", "--arena", preset, name=preset)
     flags = "--free-run", f"--model={described.model}", *["--floor-channel=5"] * (described.model == "khepera")
     client = rig.daemon(robot, *flags, name=f"{preset}-daemon").client()
+    reset = "none" if task.task.defines("ready") else trial.reset  # as in the simulator
     for seed in seeds:
         robot.inject(f"scene {seed}")
         robot.exchanges.clear()
-        trace = client.evaluate(source, 1, trial.seconds, seed=seed, trace=True, reset=trial.reset).epochs[0].trace
+        trace = client.evaluate(source, 1, trial.seconds, seed=seed, trace=True, reset=reset).epochs[0].trace
         live = LiveEpisode(task, Needs(()), described, trial, setting.drawn(described, seed)[0])
         task.can_end = False  # `ends` may need the poses, which are added below
         for cycle in trace:

@@ -115,6 +115,11 @@ class Task:
         """The arena of one simulated episode, from the experiment's. All of a generation meet the same ones."""
         return arena
 
+    def ready(self, now: Episode) -> ArrayLike:
+        """From one cycle's sensors: whether an episode may begin here. On a robot the reset drives on until it may,
+        for up to a minute. The simulator puts the robot at the scene's start instead, and runs no reset."""
+        return True
+
     def update(self, now: Episode) -> Mapping[str, ArrayLike]:
         """Called after each cycle, with that cycle alone. Returns new values for any of `keeps`, and for `lamps`."""
         return {}

@@ -40,7 +40,7 @@ class RobotEnv(gymnasium.Env[Floats, Floats]):
             trial = replace(experiment.trial, period_s=robot.period_s)
             if cause := misfit(robot, trial):
                 raise KheperaError(f"{client.path}: {cause}")
-            methods = "update", "ends", "reward" if checked.has_reward else "fitness"
+            methods = "ready", "update", "ends", "reward" if checked.has_reward else "fitness"
             prepare(checked, robot, trial, methods, arena=experiment.arena)
             self._needs = needs_of(senses, experiment, robot)
         except KheperaError:

@@ -57,7 +57,8 @@ class Simulator:
         self.robot, self.trial = conditions.described_robot(task), conditions.trial
         self._senses: dict[frozenset[str], Senses] = {}
         self._delay_s, self._camera_every = conditions.robot.timing(needs, self.robot)
-        self.reset = self.trial.reset_source and registry.build(self.trial.reset_source, self.robot, 0)
+        reset = None if task.task.defines("ready") else self.trial.reset_source
+        self.reset = reset and registry.build(reset, self.robot, 0)
         if isinstance(task.task, OfACycle) and task.task.reads_proximity:
             task.observed |= {"proximity"}
         self.silenced: Collection[int] = ()

@@ -145,6 +145,9 @@ class CheckedTask:
     def ends(self, episodes: Episode) -> Numbers:
         return self._for_each("ends", episodes, "true or false for each cycle", episodes.running.shape[1]).astype(bool)
 
+    def ready(self, now: Episode) -> Numbers:
+        return self._for_each("ready", now, "true or false for each cycle", 1).astype(bool)
+
     def reward(self, episodes: Episode) -> Numbers:
         """0 after an episode's end, whatever the task makes of those cycles."""
         answer = self._call("reward", episodes)
@@ -192,7 +195,7 @@ class CheckedTask:
         for method in methods:
             if method in ("reward", "success") and not self.task.defines(method):
                 continue
-            cycles = 1 if method == "update" else length
+            cycles = 1 if method in ("update", "ready") else length
             episodes = episodes_of(lambda name: made_up(name, cycles), robot, trial, [arena], np.zeros(1, np.intp))  # noqa: B023
             with contextlib.suppress(KheperaError):  # made-up values may well puzzle it
                 getattr(self, method)(episodes)

@@ -10,7 +10,7 @@ from kheperad.api.inputs import PIXELS, Channel
 from kheperad.tasks.checked import ONLY_SIMULATED, CheckedTask, Numbers, episodes_of, only_simulated
 from kheperad.tasks.episode import Trial
 
-SCORING = ("update", "ends", "fitness")
+SCORING = ("ready", "update", "ends", "fitness")
 """The methods without which there is no fitness."""
 
 

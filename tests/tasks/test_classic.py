@@ -176,6 +176,19 @@ def test_a_line_is_closed_and_the_robot_starts_on_it_unless_told_otherwise():
     assert scene("line", start=Start((50, 60))).start == Start((50, 60))
 
 
+def test_on_a_robot_the_reset_finds_the_line_before_each_episode(rig):
+    robot = rig.robot("--lockstep", "--arena=line", "--pose=450,450,0")
+    daemon = rig.daemon(robot, "--free-run", "--model=epuck")
+    experiment = load_experiment("line", changes={"trial": {"seconds": 0.2}})
+    judge = Judge(experiment, sockets=[daemon.socket])
+    judge.score(np.zeros(judge.bits), epochs=1)
+    x, y, heading = robot.exchanges[-1]["pose"]
+    described = experiment.described_robot()
+    arena, physics = Setting("line", []).drawn(described, 1)
+    body = SimulatedBody(described, ("floor",), arena, physics, np.random.default_rng(0), 0, (x, y, heading))
+    assert min(body.sense("floor")) < 0.5
+
+
 @pytest.mark.parametrize("preset", PRESETS)
 def test_a_robot_can_score_only_what_its_sensors_tell(preset):
     experiment = load_experiment(preset)

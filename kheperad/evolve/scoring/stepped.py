@@ -7,6 +7,8 @@ import threading
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from kheperad.api import Arena, Controller, Inputs, KheperaError, Needs, Reading, Robot, Wheels, registry
 from kheperad.api.controller import checked_wheels
 from kheperad.api.errors import blaming
@@ -21,6 +23,7 @@ from kheperad.tasks.readings import LiveEpisode, as_asked, robot_needs
 LEASE_S = 0.25
 FROZEN_S = 1.5
 """A client that is held up this long, as by Ctrl+Z, does not drive on: someone may have picked the robot up."""
+LONGEST_SEEK_S = 60.0
 STILL = (0.0, 0.0)
 
 
@@ -77,6 +80,8 @@ class SteppedRobot:
         self._drive(STILL, self._needs)  # what the line cannot carry is refused before anything moves
         if reset:
             self._reset(reset)
+            if self.task.task.defines("ready"):
+                self._seek_start(reset)
         if self._stalled_s >= RESET_S / 2 or (was_stalled and not reset):
             self._check_wheels()
         return self.episode.given(self.seen.reading)
@@ -95,6 +100,20 @@ class SteppedRobot:
                 break
         if needs != self._needs:
             self._drive(wheels, self._needs)
+
+    def _seek_start(self, reset: Controller) -> None:
+        """The reset drives on until the task is ready. If it never is, the episode begins all the same."""
+        needs = replace(self._needs, sensors=tuple(sorted({*self._needs.sensors, *reset.needs.sensors})))
+        seeking = LiveEpisode(self.task, reset.needs, self.robot, self.trial, self._arena, whole=False)
+        wheels = STILL
+        for _ in range(self.trial.cycles(LONGEST_SEEK_S)):
+            reading = self._drive(wheels, needs).reading
+            seeking.add(reading, wheels, self.seen.speeds_mm_s)
+            if self.task.ready(seeking.latest()).item():
+                break
+            with blaming():
+                wheels = checked_wheels(reset.step(seeking.given(reading)))
+        self._drive(STILL, self._needs)
 
     def _check_wheels(self) -> None:
         """Jammed wheels would score everyone as standing still. If they never turn, the daemon ends this."""

@@ -19,7 +19,7 @@ PRESET = {
     "task": {"name": "cylinder"},
     "arena": {"width_mm": 400, "height_mm": 400, "stripes": False},
     "controller": {"plugin": "ctrnn", "inputs": ["proximity"], "hidden": 2},
-    "search": {"algorithm": "cma", "sigma": 1.0, "population": 65, "generations": 200},
+    "search": {"algorithm": "cma", "sigma": 0.25, "population": 32, "generations": 500},
     "trial": {"seconds": 50, "epochs": 8, "reset": "none"},
     "variation": {"shared": True},
 }

@@ -24,7 +24,7 @@ PRESET = {
     "arena": {"width_mm": 900, "height_mm": 900, "stripes": False},
     "controller": {"plugin": "mlp", "inputs": ["floor"], "hidden": 0},
     "search": {"algorithm": "cma", "sigma": 1.0, "population": 25, "generations": 40},
-    "trial": {"seconds": 60, "epochs": 8, "reset": "none"},
+    "trial": {"seconds": 60, "epochs": 8},
     "variation": {"shared": True},
 }
 
@@ -60,6 +60,10 @@ class LineFollowing(Task):
         heading = math.degrees(math.atan2(next_y - y, next_x - x))
         start = Start((x, x), (y, y), (heading - 10, heading + 10)) if arena.start == Start() else arena.start
         return replace(arena, lines=lines, start=start)
+
+    def ready(self, now: Episode) -> ArrayLike:
+        """A robot that has lost the line would hand its successor a hopeless start."""
+        return over_black(now)
 
     def reward(self, episodes: Episode) -> ArrayLike:
         return np.asarray(drive(episodes) * over_black(episodes))
