@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from kheperad.api import Needs, Robot
 from kheperad.api.driver import Plan
-from kheperad.api.driver.plan import RESERVE
+from kheperad.api.driver.plan import CHECK_EVERY, RESERVE
 from kheperad.daemon.config import Config
 from kheperad.daemon.connection import Connection
 from kheperad.daemon.faults import Fault
@@ -76,7 +76,8 @@ class Loop:
             self._sensing.withdraw()
             self.ticker.done()
         self._motion_reads += motion
-        checking = motion and self._motion_reads % plan.check_every == 0
+        shown = self.watchers.count > 0 and plan.check_every == CHECK_EVERY  # they get it in every tick, if it fits
+        checking = motion and (shown or self._motion_reads % plan.check_every == 0)
         self._sensing.ask_ahead(plan.ahead(step, checking), plan.pipelined)
         frame = self._record(pilot, whole, thinking, answer, written, sensed, thought)
         if self.watchers.count and not self._config.free_run:
