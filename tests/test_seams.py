@@ -150,7 +150,10 @@ def test_the_manuals_robot_is_driven_and_its_guardian_stops_it(rig):
     assert {request.split()[0] for request in robot.requests()} == {"GO", "IR", "VEL", "?"}
 
 
-def test_a_robot_with_no_wire_is_refused_by_the_daemon(rig):
+@pytest.mark.system
+def test_a_robot_with_no_wire_is_simulated_and_is_refused_by_the_daemon(rig):
     source = install(rig, "drivers.md", "beetle") / "beetle.py"
     source.write_text(source.read_text().partition("    commands = ")[0])
+    result = rig.json("khepera-evolve", "test", "braitenberg", "--set", "robot.model=beetle", "--trials", 2)
+    assert result["fitness"] > 0.6
     assert "exists only in the simulator" in rig.run("kheperad", "--model=beetle", "--port=none", ok=False).stderr

@@ -128,8 +128,8 @@ class Scheduler(asyncio.Protocol):
                 elif self._loop.time() < self._echo[1]:  # a robot with few commands has none to spare just now
                     self._loop.call_at(self._echo[1], self._send_next)
                     return
-                else:
-                    self._owed.clear()  # it has none at all, so a reply that has timed out counts as lost
+                else:  # it has none at all, so a like reply that has timed out counts as lost
+                    self._owed = [owed for owed in self._owed if owed.prefix != request.command.prefix]
             else:
                 heapq.heappop(self._queue)
                 if request.may_write is None or request.may_write():

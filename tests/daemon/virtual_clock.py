@@ -27,6 +27,8 @@ from kheperad.rpc.messages import Clear, Estop, Evaluate, Led, Load, Release, St
 from kheperad.virtual.faults import KINDS, LASTING, OF_ONE_EXCHANGE
 from kheperad.virtual.wire import Wire
 
+THYMIO_DRIVE = bytes.fromhex("0400 0000 004b")
+
 
 class VirtualLoop(asyncio.SelectorEventLoop):
     """Where it would wait, it moves its clock."""
@@ -249,6 +251,7 @@ class Bench:
 
     def write(self, data):
         turns = data.startswith(b"D") and data.strip(b"D,l0\n")
+        turns = any(data[6:10]) if data.startswith(THYMIO_DRIVE) else turns
         if turns and not self.daemon.states.state.moves:
             self.violations.append(f"{data} was sent while {self.daemon.states.state}")
         if self._protocol and not self.frozen:
@@ -270,10 +273,10 @@ class Bench:
             damaged = any(e.fault in ("corrupt", "junk") for e in self._exchanges) or self.loop.time() < self._babbling
             if reply.cancelled() or not reply.result() or damaged:
                 return  # with no checksum, damage can make any reply look like any other
-            own = [
-                e.reply for e in self._exchanges if e.received == written[0] and command.request.startswith(e.request)
-            ]
-            lines = [line for reply in own for line in reply.splitlines()]
+            if self.wire.driver.robot.model == "thymio" and not self.daemon.states.connected:
+                return  # there is no barrier until its id is known. Nothing drives then, so a late reply is as true
+            own = [e.reply for e in self._exchanges if e.received == written[0] and e.request in command.request]
+            lines = [line for reply in own for line in self.wire.driver.framing().feed(reply)]
             lines = [reply[: len(command.prefix) + command.count] for reply in own] if command.binary else lines
             if reply.result() not in map(command.parse, lines):
                 self.violations.append(f"`{command}` was credited with {reply.result()}, but was answered {own}")
@@ -348,7 +351,7 @@ class Bench:
 
 async def night(seed, seconds):
     """Returns how many ticks passed in each state, and how many requests were done and refused."""
-    bench, counts = Bench(seed, model=[*MODELS, "khepera", "khepera"][seed % 7]), Counter()
+    bench, counts = Bench(seed, model=[*MODELS, "khepera", "thymio"][seed % 7]), Counter()
     bench.daemon.observers.append(lambda frame: counts.update([frame.state.value]))
     tasks = [asyncio.create_task(work) for work in (bench.weather(), bench.client(counts), bench.client(counts))]
     done, _ = await asyncio.wait([*tasks, bench.daemon.states.crashed], timeout=seconds, return_when="FIRST_COMPLETED")

@@ -47,6 +47,14 @@ function drawRing() {
     line(context, [at(bearing, 88), at(bearing, 88 + 137 * (value ?? 0) / robot.proximity_max)], "#c0392b", 20);
     context.fillText(value ?? "", ...at(bearing, 256));
   });
+  const scale = 130 / robot.diameter_mm;
+  sensors.floor?.forEach((value, index) => { // each as a dot of the grey that it sees
+    const [ahead, left] = robot.floor_mm[index], grey = 255 * value / robot.floor_max;
+    context.beginPath();
+    context.arc(width / 2 - left * scale, height / 2 - ahead * scale, 8, 0, 2 * Math.PI);
+    context.fillStyle = `rgb(${grey}, ${grey}, ${grey})`;
+    context.fill();
+  });
 }
 
 function drawCamera() {

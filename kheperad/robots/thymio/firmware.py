@@ -41,7 +41,7 @@ class VirtualThymio(Firmware):
         return b"" if len(received) > MOST_REQUEST_BYTES else None
 
     def ends_cycle(self, request: bytes) -> bool:
-        return HEADER.unpack_from(request)[2] == Type.DRIVE
+        return next(messages(request)).type == Type.DRIVE
 
     def answer(self, request: bytes) -> bytes:
         ((_, type, payload),) = messages(request)
