@@ -50,6 +50,8 @@ floats, bits = map(_compiled_only, ("floats", "bits"))
 """`floats(number)` puts one number in every lane."""
 load, load_bits, store = map(_compiled_only, ("load", "load_bits", "store"))
 """`load(block, row)` and `store(block, row, value)`. Nothing checks `row`."""
+pick, put = map(_compiled_only, ("pick", "put"))
+"""`pick(block, row, lane)` and `put(block, row, lane, number)` are quicker than indexing. Nothing checks them."""
 gather = _compiled_only("gather")
 """`gather(table, block, row)` looks up the `Bits` in that row. Nothing checks them."""
 scratch = _compiled_only("scratch")

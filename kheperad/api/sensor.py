@@ -55,6 +55,14 @@ class SensorKind(ABC):
     raw_range: ClassVar[tuple[int, int]] = (0, 1023)
     """A reply to that with a number outside this is taken for damaged."""
 
+    def reach_mm(self, robot: Robot, physics: Physics) -> float | None:
+        """With `compiled`: how far from the robot's centre a wall can matter, if it looks at nothing but walls."""
+        return None
+
+    def compiled_for_crowds(self) -> Callable[..., None] | None:
+        """With `compiled`: a kernel with the same constants and results that is quicker among many walls."""
+        return None
+
     def toward_a_khepera(self, robot: Robot) -> tuple[float, float]:
         """For `Needs.khepera_ring`: what is taken off each value, and what the rest is multiplied by."""
         return 0.0, 1.0

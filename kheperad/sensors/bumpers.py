@@ -43,5 +43,8 @@ class Bumpers(SensorKind):
     def units(self, robot: Robot) -> Units:
         return Units(1)
 
+    def reach_mm(self, robot: Robot, physics: Physics) -> float:
+        return robot.diameter_mm / 2 + TRAVEL_MM
+
     def compiled(self, robot: Robot, needs: Needs, physics: Physics) -> tuple[Callable[..., None], list[float]]:
         return sense, [part(math.radians(bearing)) for bearing in robot.bumpers_deg for part in (math.cos, math.sin)]

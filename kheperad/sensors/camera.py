@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 
 from kheperad.api import KheperaError, Needs, Optics, Physics, Robot, SensorKind, Units
 from kheperad.lanes import (
+    LANES,
     Block,
     floats,
     floor,
@@ -17,13 +18,16 @@ from kheperad.lanes import (
     maximum,
     minimum,
     normal,
+    pick,
+    put,
     rint,
     scratch,
     store,
     to_bits,
     where,
 )
-from kheperad.sensors import world
+from kheperad.sensors import sight, world
+from kheperad.sensors.sight import SIGHT_ROWS
 from kheperad.sensors.world import ALONG, AX, AY, BLACK, COS, END, SIN, STRIPE_MARGIN_MM, STRIPES, UX, UY, WHITE, X, Y
 
 K213_PIXELS = 64
@@ -34,7 +38,7 @@ of each pixel's bearing."""
 RAY_COS, RAY_SIN, DISTANCE, LANDING, SLANT, FIRST_MM, END_MM, WIDTH_MM, WHITE_SHARE, RAY_ROWS = range(10)
 """A ray's rows: its direction; how far off, where along the walls and how obliquely it lands; the stretch of
 wall that its pixel sees; and how much of that is white."""
-RAYS_AT_ONCE = 16
+RAYS_AT_ONCE = LANES
 WORK_ROWS = RAYS_AT_ONCE * RAY_ROWS
 
 
@@ -98,24 +102,50 @@ def expose(constants: Block, scene: Block, body: Block, rays: Block, out: Block)
 
 
 @inline
-def sense_pixels(constants: Block, paint: Block, scene: Block, body: Block, out: Block) -> None:
-    work = scratch(WORK_ROWS)
-    for first in range(0, len(out), RAYS_AT_ONCE):
-        rays = work[: min(len(out) - first, RAYS_AT_ONCE) * RAY_ROWS]
-        aim(body, constants[FIRST + 2 * first :], rays)
-        cast(scene, body, rays)
-        blur(constants, scene, body, rays)
-        share_white(paint, rays)
-        expose(constants, scene, body, rays, out[first:])
+def trace(scene: Block, body: Block, bearings: Block, rays: Block) -> None:
+    aim(body, bearings, rays)
+    cast(scene, body, rays)
 
 
-def sense_extreme(constants: Block, paint: Block, scene: Block, body: Block, out: Block) -> None:
-    image, most, index = scratch(K213_PIXELS), floats(-2.0), floats(0.0)
-    sense_pixels(constants, paint, scene, body, image)
-    for pixel in range(K213_PIXELS):
-        value = load(image, pixel) * load(constants, SIGN)
-        index, most = where(value > most, pixel, index), maximum(value, most)
-    store(out, 0, index / (K213_PIXELS - 1))
+@inline
+def trace_in_a_crowd(scene: Block, body: Block, bearings: Block, rays: Block) -> None:
+    work, count, edge = scratch(SIGHT_ROWS), len(rays) // RAY_ROWS, 0
+    for k in range(LANES):
+        put(work, sight.AHEAD, k, pick(bearings, 2 * min(k, count - 1), 0))
+        put(work, sight.LEFTWARD, k, pick(bearings, 2 * min(k, count - 1) + 1, 0))
+        edge = k if pick(work, sight.AHEAD, k) < pick(work, sight.AHEAD, edge) else edge
+    for lane in range(LANES):
+        sight.look(scene, body, lane, edge, work)
+        for k in range(count):
+            put(rays, k * RAY_ROWS + DISTANCE, lane, pick(work, sight.DISTANCE, k))
+            put(rays, k * RAY_ROWS + LANDING, lane, pick(work, sight.LANDING, k))
+            put(rays, k * RAY_ROWS + SLANT, lane, pick(work, sight.SLANT, k))
+
+
+def _kernels(tracer: Callable[..., None]) -> tuple[Callable[..., None], Callable[..., None]]:
+    @inline
+    def sense_pixels(constants: Block, paint: Block, scene: Block, body: Block, out: Block) -> None:
+        work = scratch(WORK_ROWS)
+        for first in range(0, len(out), RAYS_AT_ONCE):
+            rays = work[: min(len(out) - first, RAYS_AT_ONCE) * RAY_ROWS]
+            tracer(scene, body, constants[FIRST + 2 * first :], rays)
+            blur(constants, scene, body, rays)
+            share_white(paint, rays)
+            expose(constants, scene, body, rays, out[first:])
+
+    def sense_extreme(constants: Block, paint: Block, scene: Block, body: Block, out: Block) -> None:
+        image, most, index = scratch(K213_PIXELS), floats(-2.0), floats(0.0)
+        sense_pixels(constants, paint, scene, body, image)
+        for pixel in range(K213_PIXELS):
+            value = load(image, pixel) * load(constants, SIGN)
+            index, most = where(value > most, pixel, index), maximum(value, most)
+        store(out, 0, index / (K213_PIXELS - 1))
+
+    return sense_pixels, sense_extreme
+
+
+sense_pixels, sense_extreme = _kernels(trace)
+_pixels_in_a_crowd, _extreme_in_a_crowd = _kernels(trace_in_a_crowd)
 
 
 def _constants(optics: Optics | None, physics: Physics, pixels: Sequence[int], sign: float = 1.0) -> list[float]:
@@ -139,6 +169,9 @@ class Pixels(SensorKind):
     def compiled(self, robot: Robot, needs: Needs, physics: Physics) -> tuple[Callable[..., None], list[float]]:
         return sense_pixels, _constants(robot.camera, physics, needs.pixels)
 
+    def compiled_for_crowds(self) -> Callable[..., None]:
+        return _pixels_in_a_crowd
+
 
 class Brightest(SensorKind):
     """From 0 on the left to 1 on the right, as a K213 turret reports it."""
@@ -153,6 +186,9 @@ class Brightest(SensorKind):
 
     def compiled(self, robot: Robot, needs: Needs, physics: Physics) -> tuple[Callable[..., None], list[float]]:
         return sense_extreme, _constants(robot.camera, physics, range(K213_PIXELS), self.sign)
+
+    def compiled_for_crowds(self) -> Callable[..., None]:
+        return _extreme_in_a_crowd
 
 
 class Darkest(Brightest):

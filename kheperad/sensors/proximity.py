@@ -111,10 +111,13 @@ class Proximity(SensorKind):
         floor = robot.infrared.floor if robot.infrared else 0.0
         return floor, 1 / min(1 - floor, robot.proximity_rise(KHEPERA_SATURATES_MM) or 1.0)
 
+    def reach_mm(self, robot: Robot, physics: Physics) -> float:
+        return max(ring_of(robot, physics).reach_mm) + robot.diameter_mm / 2
+
     def compiled(self, robot: Robot, needs: Needs, physics: Physics) -> tuple[Callable[..., None], list[float]]:
         ring = ring_of(robot, physics)
         constants = [
-            (max(ring.reach_mm) + robot.diameter_mm / 2) ** 2,
+            self.reach_mm(robot, physics) ** 2,
             1 / min(ring.knee_mm),
             ring.beam_mm,
             ring.spread,

@@ -4,7 +4,7 @@ A sensor's kernel is `sense(constants, paint, scene, body, out)`. It writes a ro
 normalised values. `constants` has a row for each number that its `compiled` gave.
 """
 
-from kheperad.lanes import Block, Floats, inline, load, maximum, minimum, normal, rint
+from kheperad.lanes import LANES, Block, Floats, inline, load, maximum, minimum, normal, rint
 
 # Rows of a body.
 X, Y, COS, SIN, GAP, RANDOM = range(6)
@@ -17,8 +17,8 @@ BODY_ROWS = 26
 # Rows of a scene. The first lanes of its first row say where its lamps, marks and segments begin, and where they end.
 PARTS, RADIUS, SENSOR_NOISE, PAINTED_MM = range(4)
 START_X, START_WIDTH, START_Y, START_HEIGHT, START_COS, START_SIN, START_TURN = range(4, 11)
-SHARED_ROWS = 11
-"""Those of the body's motion follow."""
+REACH, ATLAS, SHARED_ROWS = range(11, 14)
+"""How far from a robot's centre its short-range sensors see, and where its atlas begins. The body's motion follows."""
 
 LAMP_X, LAMP_Y, LAMP_REACH, LAMP_ROWS = range(4)
 AX, AY, UX, UY, LENGTH = range(5)
@@ -26,6 +26,14 @@ AX, AY, UX, UY, LENGTH = range(5)
 END, ALONG, WINDING, SEGMENT_ROWS = range(5, 9)
 """Of a segment: a little over its length, where its stripes begin, and 1 if it is part of an outline."""
 HALF_WIDTH, ROUNDING, GREY, MARK_ROWS = range(5, 9)
+
+CENTRE_X, CENTRE_Y, BOUND, FIRST_SHAPE = range(4)
+SHEET_ROWS = FIRST_SHAPE + LANES * SEGMENT_ROWS
+"""A scene of many walls also has them as an atlas, for kernels that take one robot at a time. That is a row with
+its end, and then sheets. A sheet has a circle around each of 16 shapes, which are outlines or single walls, and then
+each shape as the rows of a segment, with one of its sides in each lane."""
+FAR_MM = 1e7
+"""Where things are that only fill up a table."""
 
 STRIPE_MARGIN_MM = 256
 """Stripes go on past both ends of the walls, for pixels that see beyond one."""
@@ -45,6 +53,17 @@ def marks(scene: Block) -> range:
 @inline
 def segments(scene: Block) -> range:
     return range(int(scene[PARTS, 2]), int(scene[PARTS, 3]), SEGMENT_ROWS)
+
+
+@inline
+def sheets(scene: Block, lane: int) -> range:
+    atlas = int(scene[ATLAS, lane])
+    return range(atlas + 1, atlas + int(scene[atlas, 0]), SHEET_ROWS)
+
+
+@inline
+def shape(sheet: int, index: int) -> int:
+    return sheet + FIRST_SHAPE + index * SEGMENT_ROWS
 
 
 @inline

@@ -11,25 +11,39 @@ from numba import types
 from numpy.typing import NDArray
 
 from kheperad.api.blocks import Array
-from kheperad.lanes import LANES, Floats, any_lane, floats, inline, load, load_bits, maximum, minimum, store, where
+from kheperad.lanes import (
+    LANES,
+    Floats,
+    any_lane,
+    floats,
+    inline,
+    load,
+    load_bits,
+    maximum,
+    minimum,
+    scratch,
+    store,
+    where,
+)
 from kheperad.sensors import world
-from kheperad.sim import body
+from kheperad.sim import body, nearby
 from kheperad.sim.kernels.calls import caller
 from kheperad.sim.kernels.compiling import STEP, kernel
 from kheperad.sim.kernels.vectors import BLOCK
+from kheperad.sim.nearby import NEAR_ROWS
 from kheperad.tasks.episode import reset_is_done
 
 Table = NDArray[Any]
 SCORE = types.float64(types.float64, types.float64, types.float64)
 SENSE = types.none(BLOCK, types.float32[::1], BLOCK, BLOCK, BLOCK)
-_step, _score, _sense = caller(STEP), caller(SCORE), caller(SENSE)
+_step, _score, _sense, _gather = map(caller, (STEP, SCORE, SENSE, nearby.GATHER))
 
 WHEELS = world.BODY_ROWS
 NEAREST, TOUCHING, COLLISIONS, STUCK, RESET_CYCLES, NOT_FINITE, ZERO, ASIDE = range(WHEELS + 2, WHEELS + 10)
 READINGS = ASIDE + world.BODY_ROWS
 """From `ASIDE` on there is room for a body whose reset is done."""
 
-ADDRESS, FIRST_CONSTANT, END_CONSTANT, FIRST_ROW, END_ROW, EVERY, LATE, APART, SALT, SENSE_COLUMNS = range(10)
+ADDRESS, FIRST_CONSTANT, END_CONSTANT, FIRST_ROW, END_ROW, EVERY, LATE, APART, SALT, NEAR, SENSE_COLUMNS = range(11)
 """A table of sensors has these columns."""
 
 
@@ -42,7 +56,8 @@ def highest(robots: Array, first: int, end: int) -> Floats:
 
 
 @inline
-def read(senses: Table, paint: Array, scene: Array, robots: Array, cycle: int, late: int) -> None:
+def read(senses: Table, paint: Array, scene: Array, near: Array, robots: Array, cycle: int, late: int) -> None:
+    """`near` is the scene, or as much of it as short-range sensors need."""
     constants = scene[int(scene[world.PARTS, 3]) :]
     for k in range(len(senses)):
         if senses[k, LATE] != late or (senses[k, EVERY] > 1 and cycle % senses[k, EVERY]):
@@ -51,27 +66,31 @@ def read(senses: Table, paint: Array, scene: Array, robots: Array, cycle: int, l
         if senses[k, APART]:
             store(robots, world.RANDOM, chance * 0x2C9277B5 + senses[k, SALT])
         own = constants[senses[k, FIRST_CONSTANT] : senses[k, END_CONSTANT]]
-        _sense(senses[k, ADDRESS], (own, paint, scene, robots, robots[senses[k, FIRST_ROW] : senses[k, END_ROW]]))
+        out = robots[senses[k, FIRST_ROW] : senses[k, END_ROW]]
+        _sense(senses[k, ADDRESS], (own, paint, near if senses[k, NEAR] else scene, robots, out))
         if senses[k, APART]:
             store(robots, world.RANDOM, chance)
 
 
 @inline
-def act(scene: Array, robots: Array, stretch: int) -> None:
+def act(scene: Array, robots: Array, stretch: int, gather: int, spare: Array) -> bool:
+    """In a crowded scene, `gather` is the address of `nearby.gather`. Returns whether `spare` has the walls near by."""
     # Zero times a speed is zero, unless that is NaN or infinite. Then the row stays NaN.
     store(robots, NOT_FINITE, load(robots, NOT_FINITE) + load(robots, WHEELS) * 0.0 + load(robots, WHEELS + 1) * 0.0)
     body.draw_slip(scene, robots)
     body.command(scene, robots, robots[WHEELS:])
-    body.advance(scene, robots, stretch)
+    gathered = gather != 0 and _gather(gather, (scene, robots, spare))
+    body.advance(spare if gathered else scene, robots, stretch)
+    return gathered
 
 
 @inline
-def sense(senses: Table, paint: Array, scene: Array, robots: Array, cycle: int) -> None:
+def sense(senses: Table, paint: Array, scene: Array, near: Array, robots: Array, cycle: int) -> None:
     """The robot drives on under its old command while the readings cross the wire."""
-    read(senses, paint, scene, robots, cycle, 0)
-    body.advance(scene, robots, body.SENSING)
+    read(senses, paint, scene, near, robots, cycle, 0)
+    body.advance(near, robots, body.SENSING)
     body.measure(scene, robots)
-    read(senses, paint, scene, robots, cycle, 1)
+    read(senses, paint, scene, near, robots, cycle, 1)
 
 
 @inline
@@ -108,6 +127,7 @@ def reset(
     scenes: Array,
     which: Table,
     blocks: Array,
+    gather: int,
     step: int,
     constants: Array,
     states: Array,
@@ -115,13 +135,14 @@ def reset(
     longest: int,
 ) -> None:
     """A robot that is done is set aside as it stands, so that it does not depend on its neighbours."""
-    first, end = ring[0, FIRST_ROW], ring[0, END_ROW]
+    first, end, spare = ring[0, FIRST_ROW], ring[0, END_ROW], scratch(NEAR_ROWS)
     for block in range(len(blocks)):
         scene, robots = scenes[which[block]], blocks[block]
+        near, spare[world.PARTS, nearby.READY] = scene, 0
         for cycle in range(1, longest + 1):
-            read(ring, paint, scene, robots, 0, 0)
+            read(ring, paint, scene, near, robots, 0, 0)
             _step(step, (constants, states[block], robots[first:end], robots[WHEELS : WHEELS + 2]))
-            act(scene, robots, body.WHOLE_CYCLE)
+            near = spare if act(scene, robots, body.WHOLE_CYCLE, gather, spare) else scene
             waiting = load(robots, RESET_CYCLES) == 0.0
             done = waiting & _reset_is_done(floats(cycle), highest(robots, first, end), shortest, longest)
             if any_lane(done):
@@ -143,7 +164,7 @@ def read_all(senses: Table, paint: Array, scenes: Array, which: Table, blocks: A
     """With no time passing."""
     for block in range(len(blocks)):
         for late in range(2):
-            read(senses, paint, scenes[which[block]], blocks[block], 0, late)
+            read(senses, paint, scenes[which[block]], scenes[which[block]], blocks[block], 0, late)
 
 
 @kernel()
@@ -153,6 +174,7 @@ def run(
     scenes: Array,
     which: Table,
     blocks: Array,
+    gather: int,
     feed: Table,
     all_inputs: Array,
     step: int,
@@ -174,8 +196,10 @@ def run(
     A block does all its cycles before the next begins, so that its state stays in the nearest cache. Of the rows
     that are `recorded`, the first `seen` are as the controller saw them, and the rest as the cycle left them.
     """
+    spare = scratch(NEAR_ROWS)
     for block in range(len(blocks)):
         scene, robots, inputs = scenes[which[block]], blocks[block], all_inputs[block]
+        near, spare[world.PARTS, nearby.READY] = scene, 0
         for cycle in range(first, end):
             if cycle >= 0:
                 for k in range(len(feed)):
@@ -188,8 +212,8 @@ def run(
                     store(robots, row, floats(0.0))
                 store(robots, world.TOUCHED, floats(0.0))
                 store(robots, world.BLOCKED, floats(0.0))
-                act(scene, robots, body.ACTING)
-            sense(senses, paint, scene, robots, cycle + 1)
+                near = spare if act(scene, robots, body.ACTING, gather, spare) else scene
+            sense(senses, paint, scene, near, robots, cycle + 1)
             if cycle >= 0:
                 count_contacts(robots)
                 if score:

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import statistics
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,13 +11,14 @@ from numpy.typing import NDArray
 from kheperad.api import Arena, KheperaError, Physics, Robot
 from kheperad.api.blocks import LANES, Array, aligned
 from kheperad.sensors import world
-from kheperad.sensors.world import STRIPE_MARGIN_MM
+from kheperad.sensors.world import FAR_MM, STRIPE_MARGIN_MM
 from kheperad.sim import body
 from kheperad.sim.senses import Senses
 
 MAX_PAINTED_MM = 2**24
 """Sums of white millimetres are exact in float32 up to here."""
-FAR_MM = 1e7
+MANY_SEGMENTS = 48
+"""From here on an atlas is quicker than trying each one."""
 
 Rows = list[list[float]]
 Point = tuple[float, float]
@@ -50,6 +52,25 @@ def segment_rows(arena: Arena) -> Rows:
         rows.append([*stroke, float(np.float32(stroke[world.LENGTH])) + 0.01, along, winding])
         along += stroke[world.LENGTH]
     return rows
+
+
+NO_SEGMENT = [FAR_MM, FAR_MM, 1, 0, 0, -1, STRIPE_MARGIN_MM, 0]
+
+
+def atlas(arena: Arena, segments: Rows) -> Array:
+    """As `world.sheets` reads it. The sides keep their order."""
+    shapes = [*arena.outlines(), *([wall.start_mm, wall.end_mm] for wall in arena.walls)]
+    count, sides = -(-len(shapes) // LANES), iter(segments)
+    circles = np.full((count * LANES, world.FIRST_SHAPE), [FAR_MM, FAR_MM, 0], np.float32)
+    tables = np.full((count * LANES, LANES, world.SEGMENT_ROWS), NO_SEGMENT, np.float32)
+    for index, corners in enumerate(shapes):
+        centre = tuple(map(statistics.fmean, zip(*corners, strict=True)))
+        circles[index] = *centre, max(math.dist(centre, corner) for corner in corners) + 0.1
+        own = list(itertools.islice(sides, len(corners) if len(corners) > 2 else 1))
+        tables[index, : len(own)] = own
+    parts = circles.reshape(count, LANES, -1).swapaxes(1, 2), tables.swapaxes(1, 2).reshape(count, -1, LANES)
+    sheets = np.concatenate(parts, axis=1).reshape(-1, LANES)
+    return np.vstack([np.full(LANES, 1 + len(sheets), np.float32), sheets])
 
 
 def _start_rows(arena: Arena) -> list[float]:
@@ -100,6 +121,7 @@ class Scenes:
                 own.sensor_noise,
                 self._painted_mm,
                 *_start_rows(arena),
+                *(0, 0),
                 *body.motion_rows(robot, own, delay_s if own.delay_s is None else own.delay_s),
             ]
             for arena, own in zip(arenas, physics, strict=True)
@@ -109,9 +131,11 @@ class Scenes:
             np.array(shared).T,
             _padded(list(map(lamp_rows, arenas)), [FAR_MM, FAR_MM, 0]),
             _padded(list(map(mark_rows, arenas)), [*nowhere, 0, 0, 1]),
-            _padded(segments, [*nowhere, -1, STRIPE_MARGIN_MM, 0]),
+            _padded(segments, NO_SEGMENT),
         ]
         self._bounds = np.cumsum([len(part) for part in self._parts])
+        self.are_crowded = max(map(len, segments)) >= MANY_SEGMENTS
+        self._atlases = list(map(atlas, arenas, segments)) if self.are_crowded else []
         self._tables: dict[Senses, Array] = {}
 
     @property
@@ -133,18 +157,30 @@ class Scenes:
 
     def blocks(self, senses: Senses, scene: NDArray[np.intp], apart: bool = False) -> tuple[Array, NDArray[np.intp]]:
         """For robots in these scenes: blocks, and which of them each block of robots has. The sensors' constants
-        come last. Blocks of robots in the same scenes share one, unless they are to be kept `apart`."""
+        come last, and then any atlases. Blocks of robots in the same scenes share one, unless they are to be kept
+        `apart`."""
         if senses not in self._tables:
             constants = {own: senses.constants(own) for own in set(self.physics)}
             of_senses = np.array([constants[own] for own in self.physics]).reshape(len(self.physics), -1).T
             self._tables[senses] = np.vstack([*self._parts, of_senses], dtype=np.float32)
+            if self.are_crowded:
+                reach_mm = {own: senses.reach_mm(own) for own in constants}
+                self._tables[senses][world.REACH] = [reach_mm[own] for own in self.physics]
         lanes = scene[np.minimum(np.arange(-(-len(scene) // LANES) * LANES), len(scene) - 1)].reshape(-1, LANES)
         which = np.arange(len(lanes))
         if not apart:
             kinds: dict[bytes, int] = {}
             which = np.array([kinds.setdefault(row.tobytes(), len(kinds)) for row in lanes])
             lanes = np.frombuffer(b"".join(kinds), lanes.dtype).reshape(-1, LANES)
-        blocks = aligned(len(lanes), len(self._tables[senses]))
-        blocks[:] = self._tables[senses][:, lanes].swapaxes(0, 1)
+        table = self._tables[senses]
+        used = [np.unique(row) for row in lanes] if self.are_crowded else []
+        room = max((sum(len(self._atlases[scene]) for scene in own) for own in used), default=0)
+        blocks = aligned(len(lanes), len(table) + room)
+        blocks[:, : len(table)] = table[:, lanes].swapaxes(0, 1)
         blocks[:, world.PARTS, : len(self._bounds)] = self._bounds
+        for block, row, own in zip(blocks, lanes, used, strict=False):
+            first = len(table)
+            for number in own:
+                block[world.ATLAS, row == number] = first
+                block[first : (first := first + len(self._atlases[number]))] = self._atlases[number]
         return blocks, which

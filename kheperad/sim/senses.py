@@ -44,8 +44,16 @@ class Senses:
     """Each sensor is read once, as the robot's own. One that only the task observes has a stream of chance of its
     own, so observing it changes nothing. The ring is read for the reset in any case."""
 
-    def __init__(self, needs: Needs, robot: Robot, observed: Collection[Sensor] = (), camera_every: int = 1) -> None:
-        self.inputs, self._robot = Inputs(needs, robot), robot
+    def __init__(
+        self,
+        needs: Needs,
+        robot: Robot,
+        observed: Collection[Sensor] = (),
+        camera_every: int = 1,
+        crowded: bool = False,
+    ) -> None:
+        """If they are for `crowded` scenes, they can be used in no others."""
+        self.inputs, self._robot, self._crowded = Inputs(needs, robot), robot, crowded
         if robot.camera and not needs.pixels:
             needs = replace(needs, pixels=robot.camera.spread(min(PIXELS, robot.camera.pixels)))
         self._needs = needs
@@ -73,7 +81,7 @@ class Senses:
         given = {sensor: rows.stop if sensor in rescaled else rows.start for sensor, rows in self.rows.items()}
         for k, (sensor, channel) in enumerate(rescaled.items()):
             rows = self.rows[sensor].start, self.rows[sensor].stop + channel.width
-            entry = _address(rescale), first + 2 * k, first + 2 * k + 2, *rows, 1, 0, 0, 0
+            entry = _address(rescale), first + 2 * k, first + 2 * k + 2, *rows, 1, 0, 0, 0, 0
             self.table = np.vstack([self.table, np.array(entry, np.int64)])
         self.roughening = self.table_of(list(self.in_python))
         self.roughening[:, cycles.APART] = 1
@@ -85,6 +93,7 @@ class Senses:
 
     def _add(self, sensor: Sensor, kind: SensorKind) -> None:
         function, constants = self._compiled(kind, Physics())
+        function = (self._crowded and kind.compiled_for_crowds()) or function
         if function is roughen:
             self.in_python[sensor] = kind
         first = sum(len(self._compiled(earlier, Physics())[1]) for earlier in self._kinds)
@@ -93,6 +102,7 @@ class Senses:
         self._entries[sensor] = [
             *(_address(function), first, first + len(constants), self.rows[sensor].start, self.rows[sensor].stop),
             *(self.every[sensor], kind.on_wheels and function is not roughen, 0, zlib.crc32(sensor.encode())),
+            kind.reach_mm(self._robot, Physics()) is not None,
         ]
 
     def _compiled(self, kind: SensorKind, physics: Physics) -> tuple[Callable[..., None], list[float]]:
@@ -104,6 +114,10 @@ class Senses:
         """As the compiled loop takes them."""
         entries = [self._entries[sensor] for sensor in sensors if sensor in self._entries]
         return np.array(entries, np.int64).reshape(-1, cycles.SENSE_COLUMNS)
+
+    def reach_mm(self, physics: Physics) -> float:
+        """Of those that see only what is near."""
+        return max((kind.reach_mm(self._robot, physics) or 0 for kind in self._kinds), default=0)
 
     def constants(self, physics: Physics) -> list[float]:
         return [value for kind in self._kinds for value in self._compiled(kind, physics)[1]] + self._rescales

@@ -13,7 +13,7 @@ from kheperad.api import Episode, KheperaError, Needs, registry
 from kheperad.api.blocks import LANES, Array, Batch, aligned, blocks, columns
 from kheperad.api.errors import located
 from kheperad.sensors import world
-from kheperad.sim import cycles
+from kheperad.sim import cycles, nearby
 from kheperad.sim.fitness import compiled_fitness
 from kheperad.sim.kernels.calls import address
 from kheperad.sim.kernels.compiling import STEP
@@ -55,7 +55,7 @@ class Simulator:
     def __init__(self, conditions: Conditions, needs: Needs, task: CheckedTask, jobs: int = 1) -> None:
         self.conditions, self.needs, self.task, self.jobs = conditions, needs, task, jobs
         self.robot, self.trial = conditions.described_robot(task), conditions.trial
-        self._senses: dict[frozenset[str], Senses] = {}
+        self._senses: dict[tuple[frozenset[str], bool], Senses] = {}
         self._delay_s, self._camera_every = conditions.robot.timing(needs, self.robot)
         reset = None if task.task.defines("ready") else self.trial.reset_source
         self.reset = reset and registry.build(reset, self.robot, 0)
@@ -66,9 +66,12 @@ class Simulator:
 
     @property
     def senses(self) -> Senses:
-        if self.task.observed not in self._senses:
-            self._senses[self.task.observed] = Senses(self.needs, self.robot, self.task.observed, self._camera_every)
-        return self._senses[self.task.observed]
+        return self.senses_in(crowded=False)
+
+    def senses_in(self, crowded: bool) -> Senses:
+        if (key := (self.task.observed, crowded)) not in self._senses:
+            self._senses[key] = Senses(self.needs, self.robot, self.task.observed, self._camera_every, crowded)
+        return self._senses[key]
 
     def scenes(self, paints: Sequence[np.random.Generator], draws: Sequence[np.random.Generator] = ()) -> Scenes:
         """One set of stripes for each of `paints`. If the task draws scenes, one of those for each of `draws`."""
@@ -99,7 +102,9 @@ class Episodes:
     ) -> None:
         """`bodies` come from `unplaced`, and `scene` says which of `scenes` each is in."""
         sim = self.simulator = simulator
-        self.senses, self.count, self.cycles, self._arenas = sim.senses, bodies.shape[1], 0, scenes.arenas
+        self.count, self.cycles, self._arenas = bodies.shape[1], 0, scenes.arenas
+        self.senses = sim.senses_in(scenes.are_crowded)
+        self._gather = nearby.address_of_gather() if scenes.are_crowded else 0
         self._scene = np.zeros(self.count, np.intp) + np.asarray(scene) % len(scenes.arenas)
         self._scenes, self._which = scenes.blocks(self.senses, self._scene, apart=sim.task.keeps_state)
         self._paint, self._lamp_rows = scenes.paint(self.senses), scenes.lamp_rows
@@ -137,7 +142,7 @@ class Episodes:
             lasts = sim.task.reset_cycles(sim.trial)
 
             def reset(part: slice) -> None:
-                robots = self._paint, self._scenes, self._which[part], self.blocks[part]
+                robots = self._paint, self._scenes, self._which[part], self.blocks[part], self._gather
                 cycles.reset(ring, *robots, step, batch.constants, batch.state[part], *lasts)
 
             sim.in_parallel(reset, len(self.blocks))
@@ -152,7 +157,7 @@ class Episodes:
     def _loop(self, batch: Batch, part: slice) -> Callable[[int, int], None]:
         """The compiled loop for those blocks. It takes the first cycle and the end."""
         sim, record, step = self.simulator, self.record, address(batch.step, STEP)
-        robots = self.senses.table, self._paint, self._scenes, self._which[part], self.blocks[part]
+        robots = self.senses.table, self._paint, self._scenes, self._which[part], self.blocks[part], self._gather
         controller = self.feed, self._inputs[part], step, batch.constants, batch.state[part], sim.needs.motors
         scoring = self._score, self._ring, float(sim.trial.top_speed_mm_s), self.sums[part]
         arguments: tuple[Any, ...] = *robots, *controller, *scoring, record.rows, record.seen, record.cycles[part]

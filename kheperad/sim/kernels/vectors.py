@@ -184,6 +184,17 @@ def _load(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return builder.load(_row(context, builder, signature.args, args, signature.return_type), align=4)
 
 
+def _cell(context: Any, builder: Any, given: Any, args: Any) -> Any:
+    row = builder.bitcast(_row(context, builder, given, args, FLOATS), ir.FloatType().as_pointer())
+    return builder.gep(row, [context.cast(builder, args[2], given[2], types.intp)], inbounds=True)
+
+
+def _put(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    number = context.cast(builder, args[3], signature.args[3], types.float32)
+    builder.store(number, _cell(context, builder, signature.args, args))
+    return context.get_dummy_value()
+
+
 def _fill(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return widen(context, builder, args[0], signature.args[0], signature.return_type)
 
@@ -227,6 +238,18 @@ def _scratch(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 
 _define(lanes.load, lambda block, row: FLOATS if _is_row(block, row) else None, _load)
 _define(lanes.load_bits, lambda block, row: BITS if _is_row(block, row) else None, _load)
+_define(
+    lanes.pick,
+    lambda block, row, lane: types.float32 if _is_row(block, row) and _is_row(block, lane) else None,
+    lambda context, builder, signature, args: builder.load(_cell(context, builder, signature.args, args)),
+)
+_define(
+    lanes.put,
+    lambda block, row, lane, number: (
+        types.none if _is_row(block, row) and _is_row(block, lane) and isinstance(number, types.Number) else None
+    ),
+    _put,
+)
 _define(lanes.floats, lambda value: _shared(FLOATS, value), _fill)
 _define(lanes.bits, lambda value: _shared(BITS, value), _fill)
 _define(

@@ -68,6 +68,8 @@ def on_bits(table, out, given, spare):
     store(out, 17, lanes.total(ones + lanes.tally(n)))
     store(out, 18, where(lanes.exceeds(m, n), bits(1), 0))
     store(out, 19, bits(lanes.set_lanes(m < n)))
+    for lane in range(16):
+        lanes.put(out, 21, lane, lanes.pick(out, 13, 15 - lane))
     store(out, 20, bits(lanes.lowest(lanes.set_lanes(m < n))))
 
 
@@ -77,7 +79,8 @@ def test_bits_are_unsigned_and_wrap():
     expected += [(M >> 1).astype(np.float32), M >> 10, M >> 2, TABLE[M & 255]]
     whole = [30 * np.bitwise_count(M).astype(int) + np.bitwise_count(N), M.view(np.int32) > N.view(np.int32)]
     whole += [((M < N) << np.arange(16)).sum(1, keepdims=True), (M < N).argmax(1, keepdims=True)]
-    assert_same_bits(results(on_bits, M, N), [*expected, *(each.astype(np.uint32) for each in whole)])
+    expected += [*(each.astype(np.uint32) for each in whole), expected[13][:, ::-1]]
+    assert_same_bits(results(on_bits, M, N), expected)
 
 
 @kernel(STEP)
@@ -123,6 +126,8 @@ def test_exp_tanh_and_chance():
         "load(block, 0.5)",
         "store(block, 0, 1.0)",
         "store(block, 0, floats(1.0) > 0)",
+        "pick(block, 0, 0.5)",
+        "put(block, 0, 0, floats(1.0))",
         "gather(block, block, 0)",
         "scratch(len(block))",
     ],
