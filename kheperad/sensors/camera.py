@@ -61,6 +61,7 @@ def cast(scene: Block, body: Block, rays: Block) -> None:
         dx, dy = load(scene, segment + AX) - load(body, X), load(scene, segment + AY) - load(body, Y)
         ux, uy = load(scene, segment + UX), load(scene, segment + UY)
         offset, end, along = dx * uy - dy * ux, load(scene, segment + END), load(scene, segment + ALONG)
+        end = where(world.faces(scene, segment, offset), end, -1.0)
         for ray in range(0, len(rays), RAY_ROWS):
             cos, sin, nearest = load(rays, ray + RAY_COS), load(rays, ray + RAY_SIN), load(rays, ray + DISTANCE)
             slant = 1.0 / (cos * uy - sin * ux)

@@ -2,7 +2,7 @@
 
 from kheperad.lanes import Block, any_lane, floats, inline, load, lowest, pick, set_lanes, store, where
 from kheperad.sensors import world
-from kheperad.sensors.world import ALONG, AX, AY, COS, END, SIN, STRIPE_MARGIN_MM, UX, UY, WINDING, X, Y
+from kheperad.sensors.world import ALONG, AX, AY, COS, END, SIN, STRIPE_MARGIN_MM, UX, UY, X, Y
 
 AHEAD, LEFTWARD, DX, DY, OFFSET, DISTANCE, LANDING, SLANT, SIGHT_ROWS = range(9)
 
@@ -36,9 +36,7 @@ def look(scene: Block, body: Block, lane: int, edge: int, work: Block) -> None:
             store(work, DX, dx)
             store(work, DY, dy)
             store(work, OFFSET, offset)
-            fronts = set_lanes(
-                ((offset > 0.0) | (load(scene, shape + WINDING) == 0.0)) & (load(scene, shape + END) > 0.0)
-            )
+            fronts = set_lanes(world.faces(scene, shape, offset) & (load(scene, shape + END) > 0.0))
             while fronts:
                 side, fronts = lowest(fronts), fronts & (fronts - 1)
                 own_slant = 1.0 / (cos * pick(scene, shape + UY, side) - sin * pick(scene, shape + UX, side))

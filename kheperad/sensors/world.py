@@ -4,7 +4,7 @@ A sensor's kernel is `sense(constants, paint, scene, body, out)`. It writes a ro
 normalised values. `constants` has a row for each number that its `compiled` gave.
 """
 
-from kheperad.lanes import LANES, Block, Floats, inline, load, maximum, minimum, normal, rint
+from kheperad.lanes import LANES, Block, Floats, Mask, inline, load, maximum, minimum, normal, rint
 
 # Rows of a body.
 X, Y, COS, SIN, GAP, RANDOM = range(6)
@@ -73,6 +73,12 @@ def offset_to(scene: Block, segment: int, x: Floats, y: Floats) -> tuple[Floats,
     ux, uy = load(scene, segment + UX), load(scene, segment + UY)
     along = minimum(maximum(dx * ux + dy * uy, 0.0), load(scene, segment + LENGTH))
     return along * ux - dx, along * uy - dy
+
+
+@inline
+def faces(scene: Block, segment: int, offset: Floats) -> Mask:
+    """Whether it can be seen from a point so far to its left. An outline has only one face."""
+    return (offset > 0.0) | (load(scene, segment + WINDING) == 0.0)
 
 
 @inline

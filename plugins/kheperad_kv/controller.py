@@ -7,13 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kheperad.api import Controller, KheperaError, Needs, Reading, Robot, Sensor, Wheels
-from kheperad_kv.net import PIXELS, Kind, Net, Node, Options
+from kheperad.api import Controller, Inputs, KheperaError, Needs, Reading, Robot, Sensor, Wheels
+from kheperad.api.blocks import Batch
+from kheperad_kv.net import FULL_SPEED, PIXELS, UNIT_MM_S, Kind, Net, Node, Options
 from kheperad_kv.words import LARGEST_NUMBER
 
-UNIT_MM_S = 8.0
-"""Motor and speed nodes count in a Khepera's units, whatever the robot."""
-FULL_SPEED = 127.0
 MOST_SHOWN_NODES = 2000
 
 SENSORS: dict[Kind, Sensor] = {
@@ -82,6 +80,7 @@ class _Layer:
 class NetController(Controller):
     def __init__(self, net: Net, options: Options, robot: Robot, seed: int) -> None:
         self._net, self._random, count = net, np.random.default_rng(seed), len(net.nodes)
+        self._options, self._robot = options, robot
         self._declare_needs(options, robot)
         self._inner = np.array([_scale(node, options)[0] for node in net.nodes], float)
         self._inputs = np.zeros(count)
@@ -99,6 +98,7 @@ class NetController(Controller):
         links[unset, 3] = self._random.uniform(-10, 10, unset.sum())
         layer_of = np.repeat(np.arange(len(net.layer_sizes)), net.layer_sizes)
         links[:, 1] += count * (layer_of[links[:, 1].astype(int)] >= layer_of[links[:, 0].astype(int)])
+        self._links, self._is_by_chance = links, unset.any() or any(node.noisy for node in net.nodes)
         self._any_delayed = bool((links[:, 1] >= count).any())
         ends = np.cumsum([0, *net.layer_sizes]).tolist()
         cuts = np.searchsorted(links[:, 0], ends)
@@ -158,6 +158,37 @@ class NetController(Controller):
         self._first_step = False
         left, right = (self._outputs.item(self._motors[side]) if side in self._motors else 0.0 for side in (0, 1))
         return left * UNIT_MM_S, right * UNIT_MM_S
+
+    def _input_of(self, node: Node, inputs: Inputs) -> tuple[float, ...]:
+        """What `_raw` does for this node, as the first columns of its row in a compiled program."""
+        if not node.kind.senses:
+            return 0, 0, 1, 0, False, 1
+        channel, index = inputs.channels[SENSORS[node.kind]], int(sum(node.arguments))
+        first = channel.span.start + (self.needs.pixels.index(index) if node.kind is Kind.PIXEL else index)
+        if node.kind in (Kind.SPEED, Kind.FLOOR):
+            return first, 1, 1, 0, False, UNIT_MM_S if node.kind is Kind.SPEED else 1
+        count = PIXELS if node.kind is Kind.MEAN_PIXEL else 1
+        return first, count, channel.units.counts, channel.units.zero, True, count
+
+    def batch(self, seeds: NDArray[np.uint32]) -> Batch | None:
+        """A network with noise or random weights has none, since its chance is numpy's."""
+        if self._is_by_chance:
+            return None
+        from kheperad_kv import batch  # numba is slow to import
+
+        rules = {Kind.MOTOR: batch.MOTOR, Kind.SIGMOID: batch.SIGMOID, Kind.OUTSIDE: batch.OUTSIDE}
+        inputs, nodes = Inputs(self.needs, self._robot), []
+        incoming = np.bincount(self._links[:, 0].astype(int), minlength=len(self._net.nodes))
+        for at, node in enumerate(self._net.nodes):
+            switches = node.kind.startswith("H T")
+            rule = (
+                rules.get(node.kind, batch.WITHIN if switches else batch.LINEAR),
+                *(_band(node) if switches else (0, 0)),
+            )
+            scale, clamp = _scale(node, self._options), self._clamped.get(at, np.nan)
+            nodes.append((*self._input_of(node, inputs), *scale, *rule, clamp, incoming[at]))
+        motors = [self._motors.get(side, -1) for side in (0, 1)]
+        return batch.batch_of(np.array(nodes, float), self._links[:, 1:], motors, len(seeds))
 
     def telemetry(self) -> Mapping[str, Any]:
         nodes = self._net.nodes

@@ -29,6 +29,9 @@ class Kind(StrEnum):
         return self[0] in "NAEFV"
 
 
+UNIT_MM_S = 8.0
+"""Motor and speed nodes count in a Khepera's units, whatever the robot."""
+FULL_SPEED = 127.0
 PIXELS = 64
 MOST_FLOOR_SENSORS = 8
 SIDES = ("L", "R")
