@@ -116,10 +116,14 @@ def vector_environment():
                 rates.append(
                     300 * robots / seconds(lambda e=envs, a=actions: [e.step(action) and 0 for action in a], repeats=3)
                 )
-                enki += [float(rig.run(*CORE, "./enki", "infrared").stdout)] if robots == 1024 else []
+                enki += [float(rig.run(*CORE, "./enki", "infrared").stdout)] if robots <= 1024 else []
             yield Figure(f"Gymnasium vector environment of {robots:,}", statistics.median(rates) / 1e6, "M/s")
             if enki:
-                yield Figure("  over Enki's", statistics.median(rates) / statistics.median(enki), at_least=2)
+                yield Figure(
+                    "  over Enki's",
+                    statistics.median(rates) / statistics.median(enki),
+                    at_least=2 if robots > 1 else 0.05,
+                )
 
 
 def single_environment():

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from kheperad.api import KheperaError, installed
 from kheperad.evolve.experiment import Experiment
-from kheperad.gym.spaces import needs_of, spaces
+from kheperad.gym.spaces import Floats, needs_of, spaces, wheels_mm_s
 from kheperad.sim.scenes import Scenes
 from kheperad.sim.simulator import Simulator, unplaced
 from kheperad.sim.steered import SteeredEpisodes
@@ -106,6 +106,27 @@ class Cohort:
                 rewards[ended] = task.fitness(whole)
             solved[ended] = task.success(whole) if task.has_success else False
         return rewards, ends, is_over & ~ends, solved
+
+    def step_alone(self, action: Floats) -> tuple[float, bool, bool, bool]:
+        """For a cohort of one, whose step takes less time than a few calls of numpy. Returns its `outcome`."""
+        episodes, setting = self.episodes, self.setting
+        top = setting.experiment.trial.top_speed_mm_s
+        left, right = action.tolist() if type(action) is np.ndarray and action.shape == (2,) else (math.nan, math.nan)
+        if -1 <= left <= 1 and -1 <= right <= 1:
+            episodes.steer_first(left * top, right * top)
+        else:
+            episodes.steer_first(*wheels_mm_s(action, (2,), top).tolist())
+        if setting.in_loop and math.isfinite(reward := episodes.sums.item(0)):
+            episodes.sums[0, 0] = 0.0
+            return reward, False, episodes.cycles >= setting.cycles, False
+        rewards, terminated, truncated, solved = self.outcome(np.ones(1, bool))
+        return rewards.item(), terminated.item(), truncated.item(), solved.item()
+
+    def seen_alone(self) -> tuple[Floats, Floats, bool]:
+        """Its observation, its pose, and whether it touches a wall."""
+        episodes, space = self.episodes, self.setting.observation_space
+        inputs = episodes.blocks[0, :, 0][episodes.feed]
+        return np.minimum(np.maximum(inputs, space.low), space.high), *episodes.first_body()
 
     def __getstate__(self) -> tuple[Any, ...]:
         return self.setting, self._seeds, self._own_scenes, self.episodes.snapshot()

@@ -1,7 +1,6 @@
-"""One simulated robot as an environment. A step takes a few microseconds, so it avoids numpy where it can."""
+"""One simulated robot as an environment."""
 
 import dataclasses
-import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,7 @@ from numpy.typing import NDArray
 
 from kheperad.evolve.experiment import Experiment
 from kheperad.gym.cohort import Cohort, Setting
-from kheperad.gym.spaces import Floats, experiment_of, unforeseen, wheels_mm_s
+from kheperad.gym.spaces import Floats, experiment_of, unforeseen
 from kheperad.tasks.checked import Unobserved
 from kheperad.tasks.episode import Fitness
 from kheperad.tasks.loading import OwnTask
@@ -37,8 +36,7 @@ class SimulatedEnv(gymnasium.Env[Floats, Floats]):
         self._setting = setting = Setting(experiment, senses, fitness, task, None, render_mode)
         self.metadata = self.metadata | {"render_fps": 1 / experiment.trial.period_s}
         self.observation_space, self.action_space = setting.observation_space, setting.action_space
-        self.render_mode, self._top_speed_mm_s = render_mode, experiment.trial.top_speed_mm_s
-        self._low, self._high = setting.observation_space.low, setting.observation_space.high
+        self.render_mode = render_mode
         self._cohort: Cohort | None = None
         self._has_ended = False
         self._spec: EnvSpec | None = None
@@ -65,14 +63,8 @@ class SimulatedEnv(gymnasium.Env[Floats, Floats]):
         if self._has_ended:
             observation, info = self.reset()
             return observation, 0.0, False, False, info
-        episodes, success = cohort.episodes, False
         try:
-            episodes.steer_first(*self._wheels(action))
-            if self._setting.in_loop and math.isfinite(reward := episodes.sums.item(0)):
-                episodes.sums[0, 0], terminated, truncated = 0.0, False, episodes.cycles >= self._setting.cycles
-            else:
-                rewards, *flags = cohort.outcome(np.ones(1, bool))
-                reward, (terminated, truncated, success) = rewards.item(), map(bool, flags)
+            reward, terminated, truncated, success = cohort.step_alone(action)
         except Unobserved as missed:
             self._cohort = None
             raise unforeseen(self._setting.task, missed.sensor) from None
@@ -80,20 +72,10 @@ class SimulatedEnv(gymnasium.Env[Floats, Floats]):
         observation, info = self._observed(cohort)
         if self._has_ended and self._setting.task.has_success:
             info["is_success"] = success
-        return observation, float(reward), terminated, truncated, info
-
-    def _wheels(self, action: Floats) -> Sequence[float]:
-        if type(action) is np.ndarray and action.shape == (2,):
-            left, right = action.tolist()
-            if -1 <= left <= 1 and -1 <= right <= 1:
-                return left * self._top_speed_mm_s, right * self._top_speed_mm_s
-        wheels: list[float] = wheels_mm_s(action, (2,), self._top_speed_mm_s).tolist()
-        return wheels
+        return observation, reward, terminated, truncated, info
 
     def _observed(self, cohort: Cohort) -> tuple[Floats, Info]:
-        episodes = cohort.episodes
-        pose, touching = episodes.first_body()
-        observation = np.minimum(np.maximum(episodes.blocks[0, :, 0][episodes.feed], self._low), self._high)
+        observation, pose, touching = cohort.seen_alone()
         return observation, {"pose": pose, "touching": touching}
 
     def render(self) -> NDArray[np.uint8] | None:

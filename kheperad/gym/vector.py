@@ -111,9 +111,8 @@ class SimulatedVectorEnv(VectorEnv[Floats, Floats, NDArray[Any]]):
         any_ended = np.count_nonzero(self._ended)
         if not self._groups or (any_ended and self._mode is AutoresetMode.DISABLED):
             raise gymnasium.error.ResetNeeded("call reset() before step(), and for each episode that has ended.")
-        wheels = wheels_mm_s(actions, (self.num_envs, 2), self._setting.experiment.trial.top_speed_mm_s)
         try:
-            rewards, terminated, truncated, solved = self._cycle(wheels)
+            rewards, terminated, truncated, solved = self._cycle(actions)
         except Unobserved as missed:
             self._groups = []
             raise unforeseen(self._setting.task, missed.sensor) from None
@@ -133,9 +132,11 @@ class SimulatedVectorEnv(VectorEnv[Floats, Floats, NDArray[Any]]):
             info |= final
         return observations, rewards, terminated, truncated, info
 
-    def _cycle(self, wheels: Floats) -> Sequence[NDArray[Any]]:
+    def _cycle(self, actions: Floats) -> Sequence[NDArray[Any]]:
         """Those whose episode has ended are stepped too, and what they earn means nothing."""
-        outcomes = []
+        if self.num_envs == 1 and np.shape(actions) == (1, 2):
+            return [np.array((value,)) for value in self._groups[0].cohort.step_alone(actions[0])]
+        wheels, outcomes = wheels_mm_s(actions, (self.num_envs, 2), self._setting.experiment.trial.top_speed_mm_s), []
         for group in self._groups:
             envs = slice(None) if len(self._groups) == 1 else group.envs
             group.cohort.episodes.steer_all(wheels[envs])
@@ -153,10 +154,15 @@ class SimulatedVectorEnv(VectorEnv[Floats, Floats, NDArray[Any]]):
         return wholes
 
     def _observed(self) -> tuple[Floats, Info]:
-        episodes = [group.cohort.episodes for group in self._groups]
-        inputs, pose, touching = self._gathered([(each.inputs(), *each.bodies()) for each in episodes])
+        if self.num_envs == 1:
+            row, place, touches = self._groups[0].cohort.seen_alone()
+            observations, pose, touching = row[None], place[None], np.array((touches,))
+        else:
+            episodes = [group.cohort.episodes for group in self._groups]
+            inputs, pose, touching = self._gathered([(each.inputs(), *each.bodies()) for each in episodes])
+            observations = within(self.observation_space, inputs)
         info = {"pose": pose, "_pose": self._all.copy(), "touching": touching, "_touching": self._all.copy()}
-        return within(self.single_observation_space, inputs), info
+        return observations, info
 
     def render(self) -> tuple[NDArray[np.uint8], ...] | None:
         if self.render_mode is None:

@@ -68,18 +68,24 @@ def test_a_plain_function_in_a_file_pays_its_fitness_at_the_end_and_info_has_the
 
 
 @pytest.mark.parametrize(
-    "options",
-    [{"senses": "both"}, {"task": Sprint(), "senses": ["proximity", "driven"]}, {"task": Sprint(most_posts=3)}],
+    ("count", "options"),
+    [
+        (18, {"senses": "both"}),
+        (18, {"task": Sprint(), "senses": ["proximity", "driven"]}),
+        (18, {"task": Sprint(most_posts=3)}),
+        (1, {}),
+        (1, {"task": Sprint()}),
+    ],
 )
-def test_a_list_of_seeds_gives_each_robot_the_episodes_of_a_single_environment(options):
+def test_a_list_of_seeds_gives_each_robot_the_episodes_of_a_single_environment(count, options):
     """Gymnasium's own vector of single environments is the oracle, through several episodes that end out of step."""
     ours, theirs = (
-        gymnasium.make_vec("kheperad/Simulated-v0", 18, mode, seconds=0.5, **options)
+        gymnasium.make_vec("kheperad/Simulated-v0", count, mode, seconds=0.5, **options)
         for mode in ("vector_entry_point", "sync")
     )
-    some = np.arange(18) % 3 == 0
-    assert data_equivalence(*(envs.reset(seed=list(range(18))) for envs in (ours, theirs)))
-    for step, action in enumerate(actions(16, 18)):
+    some = np.arange(count) % 3 == 0
+    assert data_equivalence(*(envs.reset(seed=list(range(count))) for envs in (ours, theirs)))
+    for step, action in enumerate(actions(16, count)):
         assert data_equivalence(ours.step(action), theirs.step(action)), step
         if step == 2:
             first, second = (envs.reset(options={"reset_mask": some})[0] for envs in (ours, theirs))

@@ -15,7 +15,7 @@ RULE = (
     "within its own width. Pushes a wall: it touches one for over half the time. Spins or shuffles on the spot: it "
     "stays within its own width. Drives to a place and stays: in the last third it keeps within two widths, and "
     "within a quarter of its whole range. Follows the line: its body is over a line for 85% of the time. Circles: it "
-    "turns a whole round, at a steady rate. Follows walls: it is within 1.25 widths of one for 85% of the time. "
+    "turns a whole round, at a steady rate. Close to walls: it is within 1.25 widths of one for 85% of the time. "
     "Roams: any other."
 )
 
@@ -50,7 +50,7 @@ def name_of(episode: Episode) -> str:
     if abs(turns.sum()) > 2 * np.pi and turns.std() < abs(turns.mean()) / 2:
         return f"circles{backwards}"
     if np.mean(episode.gap_mm < 1.25 * width_mm) >= MOSTLY:
-        return f"follows walls{backwards}"
+        return f"drives{backwards} close to walls or obstacles"
     return f"roams{backwards} and {'bumps into' if episode.touching.any() else 'avoids'} walls"
 
 
