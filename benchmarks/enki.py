@@ -10,7 +10,9 @@ from types import SimpleNamespace
 
 import numpy as np
 
+from kheperad.api import registry
 from kheperad.api.blocks import LANES, aligned, columns
+from kheperad.evolve.experiment import conditions_for
 from kheperad.sim.kernels.steps import batch_of_controller
 from kheperad.tasks.episode import DEFAULT_TRIAL, explicit, reset_is_done
 from tests.rig import Rig
@@ -127,3 +129,11 @@ class Fleet:
         speeds = np.clip(travel / DEFAULT_TRIAL.period_s / DEFAULT_TRIAL.top_speed_mm_s, -1, 1)
         contacts = (np.diff((contact > 0) * 1, axis=0, prepend=0) > 0).sum(axis=0)
         return np.vectorize(explicit)(speeds[..., 0], speeds[..., 1]).mean(axis=0), contacts * 600 / cycles
+
+
+def scored(source, each_options):
+    """Fitness and contacts a minute, for each robot."""
+    robot = conditions_for(source).described_robot()
+    controller, seeds = registry.build(source, robot, 0), np.arange(1, len(each_options) + 1, dtype=np.uint32)
+    reset = registry.build(DEFAULT_TRIAL.reset_source, robot, 0)
+    return Fleet(each_options).trial(batch_of_controller(controller, seeds), controller.needs, reset)

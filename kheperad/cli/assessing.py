@@ -9,7 +9,7 @@ import msgspec
 
 from kheperad import evolve
 from kheperad.api import KheperaError, Source
-from kheperad.api.settings import assignments
+from kheperad.cli.changes import changes_of
 from kheperad.host import clock, command_line
 
 if TYPE_CHECKING:
@@ -34,17 +34,19 @@ def test(args: argparse.Namespace) -> None:
         raise KheperaError(
             f"--plot {args.plot}: name a file that ends in {', '.join(PICTURES)}, in a folder that exists."
         )
-    idle.refuse(changes := assignments(args.set), [idle.IN_A_TEST])
-    source, conditions = _subject(args, changes)
+    idle.refuse(changes := changes_of(args), [idle.IN_A_TEST])
+    source, conditions = subject(args, changes)
     idle.refuse(changes, [idle.in_a_test(conditions, on_a_robot=bool(args.socket))])
     (_on_a_robot if args.socket else _in_simulation)(args, source, conditions)
 
 
-def _subject(args: argparse.Namespace, changes: Mapping[str, Any]) -> tuple[Source, "Experiment"]:
+def subject(args: argparse.Namespace, changes: Mapping[str, Any]) -> tuple[Source, "Experiment"]:
     """A run's directory stands for its champion and its experiment."""
     from kheperad.evolve.experiment import conditions_for
     from kheperad.evolve.runs.directory import RunDirectory
 
+    if Path(args.file, "transfer.json").is_file():
+        args.file = str(Path(args.file, "best.bin"))
     if not (run := RunDirectory(args.file)).settings_file.is_file():
         source = command_line.source_of(args)
         return source, conditions_for(source, args.experiment, changes)

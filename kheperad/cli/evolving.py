@@ -4,22 +4,18 @@ import argparse
 import contextlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from kheperad import evolve
 from kheperad.api import registry
 from kheperad.api.errors import KheperaError
-from kheperad.api.settings import assignments, choices, merged
-from kheperad.cli import assessing, elites
+from kheperad.api.settings import choices
+from kheperad.cli import assessing, elites, transferring
+from kheperad.cli.changes import add_changes, changes_of, experiment_of
 from kheperad.host import clock, command_line
 
 if TYPE_CHECKING:
     from kheperad.evolve.runs.directory import Summary
-
-
-def changes_of(args: argparse.Namespace) -> dict[str, Any]:
-    flags = {name: value for name in ("generations", "saver") if (value := getattr(args, name, None))}
-    return merged(assignments(args.set), {"search": flags} if flags else {})
 
 
 def progress_of(args: argparse.Namespace) -> "contextlib.AbstractContextManager[evolve.Progress]":
@@ -56,12 +52,7 @@ def show_summary(args: argparse.Namespace, summary: "Summary") -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    if not args.preset and not args.experiment:
-        raise KheperaError(f"pass an experiment's file, or --preset with one of {', '.join(registry.presets())}.")
-    from kheperad.evolve import idle
-
-    experiment = evolve.load_experiment(args.preset, args.experiment, changes_of(args))
-    idle.refuse(changes_of(args), [idle.in_a_run(experiment, on_robots=bool(args.socket))])
+    experiment = experiment_of(args, on_robots=bool(args.socket))
     with progress_of(args) as progress, keeping_results(args.out):
         summary = evolve.evolve(
             experiment,
@@ -79,6 +70,10 @@ def run(args: argparse.Namespace) -> None:
 
 
 def resume(args: argparse.Namespace) -> None:
+    if (args.out / "transfer.json").exists():
+        if args.generations or args.metrics or len(args.socket) > 1:
+            raise KheperaError(f"{args.out}: a transfer takes one --socket at most, and no --generations or --metrics.")
+        return transferring.go_on(args, None, next(iter(args.socket), None))
     options = {"generations": args.generations, "sockets": args.socket, "jobs": args.jobs, "began": clock.STARTED}
     with progress_of(args) as progress, keeping_results(args.out):
         show_summary(args, evolve.resume(args.out, progress=progress, **options))
@@ -123,12 +118,6 @@ def table1(args: argparse.Namespace) -> None:
     )
 
 
-def add_changes(parser: command_line.Parser) -> None:
-    parser.add_argument(
-        "--set", action="append", default=[], metavar="KEY=VALUE", help="change the experiment, as in trial.epochs=4"
-    )
-
-
 def add_running(parser: command_line.Parser) -> None:
     parser.add_argument("--generations", type=command_line.positive(int), metavar="N")
     parser.add_argument(
@@ -156,7 +145,7 @@ def main() -> None:
     add_running(running)
     add_changes(running)
 
-    resuming = parser.command("resume", resume, "go on with a run, or make it longer")
+    resuming = parser.command("resume", resume, "go on with a run or a transfer, or make a run longer")
     resuming.add_argument("out", type=Path, metavar="DIR")
     add_running(resuming)
 
@@ -167,6 +156,7 @@ def main() -> None:
     reporting.add_argument("compare", nargs="*", type=Path, metavar="OTHER", help="runs to draw beside it")
 
     elites.add_command(parser)
+    transferring.add_commands(parser)
 
     sweeping = parser.command("sweep", sweep, "simulate presets, times a grid, times seeds; run it again to resume")
     sweeping.add_argument("--preset", nargs="+", action="extend", required=True, metavar="NAME", help="or FILE.toml")

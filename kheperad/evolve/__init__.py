@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from kheperad.evolve.experiment import Experiment as Experiment
     from kheperad.evolve.experiment import load_experiment as load_experiment
+    from kheperad.evolve.fitting.fit import fit as fit
     from kheperad.evolve.reports.page import report as report
     from kheperad.evolve.runs.elites import Elites as Elites
     from kheperad.evolve.runs.progress import PrintedProgress as PrintedProgress
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     from kheperad.evolve.scoring.judge import Judge as Judge
     from kheperad.evolve.scoring.rollouts import rollout as rollout
     from kheperad.evolve.scoring.unseen import assess as assess
+    from kheperad.evolve.transferring.comparing import compare as compare
+    from kheperad.evolve.transferring.stages import transfer as transfer
 
 _HOMES = {
     "Experiment": "experiment",
@@ -28,6 +31,9 @@ _HOMES = {
     "resume": "runs.run",
     "rollout": "scoring.rollouts",
     "assess": "scoring.unseen",
+    "fit": "fitting.fit",
+    "compare": "transferring.comparing",
+    "transfer": "transferring.stages",
 }
 
 

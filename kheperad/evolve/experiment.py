@@ -13,10 +13,10 @@ from kheperad.api.errors import KheperaError, blaming, unknown
 from kheperad.api.genome import Genome
 from kheperad.api.genome_file import GenomeFile
 from kheperad.api.settings import convert, merged, read_toml
+from kheperad.evolve.variation import Chance, Variation
 from kheperad.tasks.checked import CheckedTask
 from kheperad.tasks.conditions import Conditions
 
-Chance = Annotated[float, Meta(ge=0, le=1)]
 MOST_GENES_IN_A_POPULATION = 10**8
 SAVER_GENERATIONS = 26
 """Its generations cost a quarter as much and achieve less, so by default there are more."""
@@ -68,25 +68,6 @@ class Search(Struct, frozen=True, forbid_unknown_fields=True):
     @property
     def parent_count(self) -> int:
         return self.parents or max(1, self.population // 4)
-
-
-Span = tuple[Annotated[float, Meta(ge=0, le=100)], Annotated[float, Meta(ge=0, le=100)]]
-
-
-class Variation(Struct, frozen=True, forbid_unknown_fields=True):
-    """What differs from one simulated epoch of training to the next, besides the start. Tests do not vary."""
-
-    stripe_sets: Annotated[int, Meta(ge=1, le=4096)] = 1
-    black: Span = (0.0, 0.0)
-    white: Span = (1.0, 1.0)
-    noise: Span = (1.0, 1.0)
-    """Times physics.sensor_noise."""
-    shared: bool = False
-    """All of a generation meet the same epochs, so that luck counts less in comparing them."""
-
-    def __post_init__(self) -> None:
-        if any(low > high for low, high in (self.black, self.white, self.noise)):
-            raise ValueError("a span is its lowest value, then its highest")
 
 
 class Experiment(Conditions, frozen=True):

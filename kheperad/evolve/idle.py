@@ -6,6 +6,7 @@ from typing import Any
 from kheperad.api import Bits
 from kheperad.api.errors import KheperaError
 from kheperad.evolve.experiment import Experiment
+from kheperad.evolve.variation import OF_THE_RING
 
 IN_A_TEST = {
     "controller": "a controller's own file or --option says what it is",
@@ -44,6 +45,8 @@ def in_a_run(experiment: Experiment, on_robots: bool = False) -> dict[str, str]:
         idle |= dict.fromkeys(("variation", "search.collision_penalty"), "it is for simulation")
     if "pixels" not in experiment.encoding().needs.sensors:
         idle |= {f"variation.{name}": "the controller uses no camera" for name in ("stripe_sets", "black", "white")}
+    if "proximity" not in experiment.encoding().needs.sensors:
+        idle |= {f"variation.{name}": "the controller uses no infrared" for name in OF_THE_RING}
     return idle
 
 

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 from msgspec import Meta, Struct
 
 from kheperad.api.errors import KheperaError
+from kheperad.api.physics import Physics
 from kheperad.api.robot import Robot
 
 MOST_GAIN = 20.0
@@ -42,3 +43,13 @@ def check_fit(calibration: Calibration | None, robot: Robot) -> None:
     wanted = robot.model, len(robot.bearings_deg), len(robot.bearings_deg)
     if calibration and (calibration.model, len(calibration.floors), len(calibration.gains)) != wanted:
         raise KheperaError(f"the calibration is not one of a {robot.model}")
+
+
+def check_applied_once(physics: Physics, is_calibrated: bool) -> None:
+    """A controller that was evolved for one robot's measured sensors must get their readings as they were measured."""
+    if physics.proximity and physics.proximity.calibrated not in (None, is_calibrated):
+        then, way = ("without", "Reset") if is_calibrated else ("with", "Restore")
+        raise KheperaError(
+            f"its infrared sensors were measured {then} a calibration, and the daemon now has "
+            f"{'one' if is_calibrated else 'none'}, so the readings would differ. {way} the calibration, or fit again."
+        )

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from kheperad.api import Episode, KheperaError, Needs, registry
+from kheperad.api import Episode, KheperaError, Needs, Physics, registry
 from kheperad.api.blocks import LANES, Array, Batch, aligned, blocks, columns
 from kheperad.api.errors import located
 from kheperad.sensors import world
@@ -73,12 +73,18 @@ class Simulator:
             self._senses[key] = Senses(self.needs, self.robot, self.task.observed, self._camera_every, crowded)
         return self._senses[key]
 
-    def scenes(self, paints: Sequence[np.random.Generator], draws: Sequence[np.random.Generator] = ()) -> Scenes:
-        """One set of stripes for each of `paints`. If the task draws scenes, one of those for each of `draws`."""
-        arenas = [self.conditions.arena]
+    def scenes(
+        self,
+        paints: Sequence[np.random.Generator],
+        draws: Sequence[np.random.Generator] = (),
+        robots: Sequence[Physics] = (),
+    ) -> Scenes:
+        """One set of stripes for each of `paints`. If the task draws scenes, one of those for each of `draws`.
+        `robots` have a scene each, in place of the experiment's physics."""
+        arenas = [self.conditions.arena] * max(1, len(robots))
         if self.task.draws_scenes:
             arenas = [self.task.scene(self.conditions.arena, draw) for draw in draws]
-        return Scenes(arenas, [self.conditions.physics] * len(arenas), self.robot, self._delay_s, paints)
+        return Scenes(arenas, robots or [self.conditions.physics] * len(arenas), self.robot, self._delay_s, paints)
 
     def in_parallel(self, work: Callable[[slice], Any], count: int) -> list[Any]:
         """Share `count` blocks among the threads. No block's result depends on how."""

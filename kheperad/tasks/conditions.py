@@ -62,6 +62,7 @@ class Stream(IntEnum):
     ORDER = 3
     UNSEEN = 4
     SCENES = 5
+    ROBOTS = 6
 
 
 def stream(seed: int, use: Stream, *key: int) -> np.random.Generator:

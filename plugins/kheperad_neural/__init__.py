@@ -5,6 +5,7 @@ from typing import Any
 
 from kheperad.api import Encoding, Plugin, Robot, convert
 from kheperad_neural import ctrnn, mlp
+from kheperad_neural.presets import PRESETS
 
 
 class MlpPlugin(Plugin):
@@ -13,5 +14,7 @@ class MlpPlugin(Plugin):
 
 
 class CtrnnPlugin(Plugin):
+    presets = PRESETS
+
     def encoding(self, parameters: Mapping[str, Any], robot: Robot) -> Encoding:
         return ctrnn.Ctrnn(convert(parameters, ctrnn.Parameters, "[controller]"), robot)

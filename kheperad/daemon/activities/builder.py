@@ -38,7 +38,8 @@ class Builder:
         """While it is `reserved`. `also` is what the loop reads besides the controller's own sensors."""
         assert self._spare is not None
         worker, robot, driver = self._spare, self._loop.robot, self._connection.driver
-        build = Build(slot, source, robot, secrets.randbits(32) if seed is None else seed)
+        is_calibrated = self._connection.readings.calibration is not None
+        build = Build(slot, source, robot, secrets.randbits(32) if seed is None else seed, is_calibrated)
         try:
             return await PluginPilot.built(worker, build, driver, also, self._config.paced_period_s)
         except Fault as error:

@@ -16,6 +16,7 @@ class Build(Struct, frozen=True, tag=True, array_like=True):
     source: Source
     robot: Robot
     seed: int
+    calibrated: bool = False
 
 
 class Restart(Struct, frozen=True, tag=True, array_like=True):

@@ -8,12 +8,13 @@ from typing import Any
 
 import msgspec
 
-from kheperad.api import Controller, Needs, registry
+from kheperad.api import Controller, Needs, Physics, convert, registry
 from kheperad.api.controller import checked_wheels
 from kheperad.api.errors import KheperaError
 from kheperad.daemon.safety.guardian import name_process
 from kheperad.daemon.workers.jobs import LENGTH, Build, Job, Reply, Restart, Think, pack
 from kheperad.host.processes import die_with_parent
+from kheperad.robots.calibration import check_applied_once
 from kheperad.rpc.messages import TopSpeed
 from kheperad.tasks import supplied
 
@@ -62,7 +63,10 @@ class Slots:
         result = Reply(needs=msgspec.convert(msgspec.to_builtins(controller.needs, enc_hook=_plain), Needs))
         if job is build:
             result.warnings = registry.remarks(build.source)[:MOST_WARNINGS]
-            top_speed = registry.experiment(build.source).get("trial", {}).get("top_speed_mm_s")
+            made_for = registry.experiment(build.source)
+            if "proximity" in result.needs.sensors and not build.source.force:
+                check_applied_once(convert(made_for.get("physics", {}), Physics, build.source.name), build.calibrated)
+            top_speed = made_for.get("trial", {}).get("top_speed_mm_s")
             result.top_speed_mm_s = msgspec.convert(top_speed, TopSpeed | None)
         return result
 

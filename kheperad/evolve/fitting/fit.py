@@ -14,7 +14,7 @@ from kheperad.client import Client
 from kheperad.evolve.fitting.log import read_log
 from kheperad.evolve.fitting.measuring import measure
 from kheperad.evolve.fitting.picture import picture
-from kheperad.evolve.fitting.probing import LONGEST_S, USUAL_S, probe
+from kheperad.evolve.fitting.probing import LONGEST_S, SHORTEST_S, USUAL_S, probe
 from kheperad.host.files import write_whole
 from kheperad.recording.files import recording_to
 
@@ -37,7 +37,8 @@ class Fit(Struct, frozen=True):
         if self.residual_counts is not None:
             yield f"The infrared readings lie {self.residual_counts:g} counts RMS from their fit."
         for reason in dict.fromkeys(self.unfixed.values()):
-            yield f"The data cannot fix {', '.join(key for key in self.unfixed if self.unfixed[key] == reason)}: {reason}."
+            names = ", ".join(name for name in self.unfixed if self.unfixed[name] == reason)
+            yield f"The data cannot fix {names}: {reason}."
         yield from self.notes
 
     def table(self) -> str:
@@ -58,8 +59,8 @@ def drive(
     began: float | None = None,
     say: Callable[[str], None] = lambda text: None,
 ) -> None:
-    if not 10 <= seconds <= LONGEST_S:
-        raise KheperaError(f"the drive lasts from 10 to {LONGEST_S:g} s, not {seconds:g}.")
+    if not SHORTEST_S <= seconds <= LONGEST_S:
+        raise KheperaError(f"the drive lasts from {SHORTEST_S:g} to {LONGEST_S:g} s, not {seconds:g}.")
     with Client(socket, began) as client:
         status = client.status()
         if not status.robot.bearings_deg:

@@ -105,11 +105,10 @@ def _ring(result: Measurement, problem: Problem, best: Solution, views: Floats) 
     exposure, dead = np.quantile(responses, 0.98, axis=0), []
     floor_noise, noise = problem.noise.copy(), problem.noise.copy()
     for k, (gain, error) in enumerate(zip(own[GAIN], best.own_errors[GAIN], strict=True)):
-        if exposure[k] < 0.1 or error > 0.25 * gain + DEAD:
-            if own[FLOOR, k] < 1 - DEAD:
-                result.unfixed[f"proximity.gains[{k}]"] = "it never faced a wall from near by"
-                own[GAIN, k] = usual.gains[k] if exposure[k] < 0.1 else gain
-                continue
+        if (exposure[k] < 0.1 or error > 0.25 * gain + DEAD) and own[FLOOR, k] < 1 - DEAD:
+            result.unfixed[f"sensor {k}'s gain"] = "it saw too little of the walls"
+            own[GAIN, k] = usual.gains[k] if exposure[k] < 0.1 else gain
+            continue
         if min(gain, 1 - own[FLOOR, k]) < max(DEAD, 2 * min(error, DEAD)):
             dead.append(k)
             own[[GAIN, STRETCH, BEARING], k] = 0, 0, math.radians(robot.bearings_deg[k])

@@ -33,14 +33,12 @@ def _sensors(figure: SubFigure, problem: Problem, best: Solution, dead: list[int
 
 
 def _one_wall(axes: Axes, problem: Problem, best: Solution) -> None:
-    """The stretch whose fit is in the middle."""
-    order = np.argsort(problem.costs(best) / np.diff(problem.edges))
-    ticks = slice(*problem.edges[order[len(order) // 2] :][:2])
+    ticks = slice(*problem.edges[np.diff(problem.edges).argmax() :][:2])
     expected, seconds = clipped_mean(problem.levels(best), problem.noise)[ticks], problem.ticks * problem.robot.period_s
     for k in range(expected.shape[1]):
         axes.plot(seconds[ticks], problem.readings[ticks, k] * problem.robot.proximity_max, ".", color=f"C{k}", ms=2)
         axes.plot(seconds[ticks], expected[:, k] * problem.robot.proximity_max, color=f"C{k}", lw=0.8)
-    axes.set(title="All sensors at one wall", xlabel="Time, s", ylabel="Reading")
+    axes.set(title="All sensors, in the longest stay at a wall", xlabel="Time, s", ylabel="Reading")
 
 
 def picture(result: Measurement) -> Figure:

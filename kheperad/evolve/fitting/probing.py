@@ -20,7 +20,7 @@ from kheperad.recording.files import Recorder
 from kheperad.rpc.messages import Frame, Observation, Refused, State
 
 SPEED_MM_S = 40.0
-LONGEST_S, USUAL_S = 300.0, 270.0
+SHORTEST_S, USUAL_S, LONGEST_S = 10.0, 270.0, 300.0
 CRUISE_S, LEAN_S = 9.0, 3.5
 """At most. Both end before the daemon would take them for a stall."""
 PIXELS, LOOK_S = 16, 0.8

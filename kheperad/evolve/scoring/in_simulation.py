@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kheperad.api import Controller
+from kheperad.api import Controller, Physics
 from kheperad.api.blocks import Batch, controller_of
 from kheperad.api.errors import blaming
 from kheperad.api.genome import Genomes
 from kheperad.api.genome_file import as_text
 from kheperad.evolve.experiment import Experiment
 from kheperad.evolve.scoring.rounds import Deliver, Result, Round
+from kheperad.sensors.proximity import ring_of
 from kheperad.sim.kernels.steps import batch_of
 from kheperad.sim.outcomes import rehearse, simulate
 from kheperad.sim.simulator import Episodes, Simulator, unplaced
@@ -46,6 +47,13 @@ class SimulatedScorer:
         luck += [random.uniform(*span, shape) for span in (varied.black, varied.white, varied.noise)]
         return [np.repeat(values, individuals, axis=0) for values in luck] if varied.shared else luck
 
+    def _robots(self, round_: Round) -> list[Physics]:
+        if not self._variation.varies_the_robot:
+            return []
+        robot, physics = self._simulator.robot, self._simulator.conditions.physics
+        ring = ring_of(robot, physics) if robot.bearings_deg else None
+        return self._variation.robots(physics, ring, round_.epochs, stream(self._seed, Stream.ROBOTS, *round_.key))
+
     def _controllers(self, genomes: Genomes, seeds: NDArray[np.uint32]) -> Batch | list[Controller]:
         with blaming():
             each = zip(np.repeat(genomes, len(seeds) // len(genomes), axis=0), seeds.tolist(), strict=True)
@@ -54,9 +62,12 @@ class SimulatedScorer:
     def score(self, round_: Round, genomes: Genomes, wanted: Sequence[int], deliver: Deliver) -> None:
         sim, scenes, period_s = self._simulator, self._scenes, self._trial.period_s
         luck, at_once = self._luck(round_, len(genomes)), EPISODES_AT_ONCE
-        if sim.task.draws_scenes:  # each epoch has its scene, with stripes of its own
+        if sim.task.draws_scenes or self._variation.varies_the_robot:  # each epoch has its scene, stripes and robot
             draws = [stream(self._seed, Stream.SCENES, *round_.key, epoch) for epoch in range(round_.epochs)]
-            scenes, luck[2] = sim.scenes(draws, draws), np.tile(np.arange(round_.epochs), (len(genomes), 1))
+            scenes, luck[2] = (
+                sim.scenes(draws, draws, self._robots(round_)),
+                np.tile(np.arange(round_.epochs), (len(genomes), 1)),
+            )
         if round_.describe or not isinstance(sim.task.task, OfACycle):
             at_once = min(at_once, RECORDED_AT_ONCE // self._trial.cycles(round_.seconds))
         at_once = max(1, at_once // round_.epochs)

@@ -22,6 +22,7 @@ from kheperad.evolve.experiment import Experiment
 from kheperad.evolve.scoring.rounds import Deliver, Fleet, NoRobotLeft, Result, Round
 from kheperad.evolve.scoring.stepped import SteppedRobot, misfit, scored_episode
 from kheperad.host import clock
+from kheperad.robots.calibration import check_applied_once
 from kheperad.robots.hardware import Hardware
 from kheperad.tasks.checked import CheckedTask
 from kheperad.tasks.conditions import Stream, stream
@@ -33,16 +34,21 @@ LONGEST_WAIT_S = 60.0
 MOST_TRIES = 5
 
 
+def on_its_model(experiment: Experiment, model: str, socket: str) -> Experiment:
+    """The default model gives way to the robot's."""
+    if experiment.described_robot().model == Hardware().model != model:
+        tables = merged(experiment.tables(), {"robot": {"model": model}})
+        return convert(tables, Experiment, f"{socket}: the experiment on this {model}")
+    return experiment
+
+
 def fitted_to_robots(experiment: Experiment, sockets: Sequence[str], task: CheckedTask) -> Experiment:
-    """Checks that each daemon is there and can run the experiment. The default model gives way to theirs."""
+    """Checks that each daemon is there and can run the experiment."""
     statuses = {}
     for socket in sockets:
         with Client(socket) as client:
             statuses[socket] = client.status()
-    named, found = experiment.described_robot().model, next(iter(statuses.values())).robot.model
-    if named == Hardware().model != found:
-        tables = merged(experiment.tables(), {"robot": {"model": found}})
-        experiment = convert(tables, Experiment, f"{sockets[0]}: the experiment on this {found}")
+    experiment = on_its_model(experiment, statuses[sockets[0]].robot.model, sockets[0])
     prepare(task, experiment.described_robot(), experiment.trial, arena=experiment.arena)
     encoding = experiment.encoding(task)
     sample = Source("the experiment's genome", experiment.genome_file(np.zeros(encoding.space.size), task=task))
@@ -54,6 +60,7 @@ def fitted_to_robots(experiment: Experiment, sockets: Sequence[str], task: Check
                 registry.build(reset, status.robot, 0)
             if cause := misfit(status.robot, experiment.trial, experiment.described_robot().model):
                 raise KheperaError(cause)
+            check_applied_once(experiment.physics, status.calibrated)
         except KheperaError as error:
             raise KheperaError(f"{socket}: {error}") from error
     return experiment

@@ -12,6 +12,7 @@ from kheperad.api import KheperaError, Source, registry
 from kheperad.client import Client
 from kheperad.evolve.scoring.intervals import mean_interval, score_rows
 from kheperad.evolve.scoring.stepped import SteppedRobot, misfit, scored_episode
+from kheperad.robots.calibration import check_applied_once
 from kheperad.tasks.conditions import Conditions
 from kheperad.tasks.readings import prepare
 
@@ -49,6 +50,8 @@ def assess_on_robot(
         robot = replace(status.robot, task_inputs=tuple(task.task.keeps))
         if cause := misfit(robot, trial):
             raise KheperaError(f"{socket}: {cause}")
+        if not source.force:
+            check_applied_once(conditions.physics, status.calibrated)
         wished = prepare(task, robot, trial, wished=["success"], arena=conditions.arena)
         stepped = SteppedRobot(task, trial, conditions.arena, robot, status.operator_mark)
         stepped.client = client

@@ -1,0 +1,1 @@
+"""From the simulator to a robot, and how much of a fitness is left there."""
