@@ -47,7 +47,7 @@ def transfer(args: argparse.Namespace) -> None:
         args.socket,
         seed=args.seed,
         name=name,
-        minutes=args.minutes,
+        minutes=args.minutes, searches=args.searches,
         measured=measured,
         changes=changes,
     )
@@ -88,6 +88,7 @@ def add_commands(parser: command_line.Parser) -> None:
     add("--preset", metavar="NAME", help="such as proximity-robust")
     add("--out", type=Path, required=True, metavar="DIR")
     add("--minutes", type=command_line.positive(float), metavar="M", help="of the robot's time in all; default 30")
+    add("--searches", type=command_line.positive(int), metavar="N", help="separate runs in the simulator; default 3")
     add("--generations", type=command_line.positive(int), metavar="N")
     add("--jobs", type=command_line.positive(int), metavar="N", help="cores to simulate on; default all")
     add("--seed", type=command_line.whole_number, metavar="N", help="default: a random one, which is stored")

@@ -7,15 +7,15 @@ UNKNOWN_RING = {"gain": [0.1, 2], "dead": 0.1, "floor": [-0.05, 0.2], "fall_off"
 
 PRESETS: dict[str, Any] = {
     "proximity-robust": {
-        "controller": {"plugin": "ctrnn", "inputs": ["proximity"], "hidden": 0},
+        "controller": {"plugin": "ctrnn", "inputs": ["proximity"], "hidden": 2},
         "robot": {"camera": "none"},
         "arena": {"stripes": False},
         "physics": {"infrared": "khepera2"},
         "search": {
             "algorithm": "cma",
-            "sigma": 1.0,
+            "sigma": 0.5,
             "population": 65,
-            "generations": 300,
+            "generations": 250,
             "collision_penalty": 0.02,
             "retest_epochs": 128,
         },

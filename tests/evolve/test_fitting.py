@@ -10,14 +10,14 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from kheperad.api import KheperaError, Physics, Ring, Source
+from kheperad.api import KheperaError, Physics, Ring, Source, registry
 from kheperad.evolve import Judge, fit, load_experiment
+from kheperad.evolve.experiment import conditions_for
 from kheperad.evolve.fitting import sightings
 from kheperad.evolve.transferring.comparing import Comparison, Score
 from kheperad.evolve.variation import Variation
 from kheperad.recording.files import Recording, recording_to
 from kheperad.robots.calibration import Calibration
-from kheperad.robots.kteam.models import KHEPERA
 from tests.rig import Rig, until
 from tests.sim.test_body import EXACT, body
 
@@ -33,7 +33,7 @@ RING = Ring(
     spread=0.5,
 )
 FLAWED = Physics(proximity=RING, lag_s=0.1, wheel_gains=(1.03, 0.97), black=0.2, white=0.7, pixel_noise=0.02)
-SMALL = "--generations", 25, "--set", "trial.seconds=8", "--set", "search.population=17", "--minutes", 5
+SMALL = "--generations", 25, "--set", "trial.seconds=8", "--set", "search.population=17", "--minutes", 5, "--searches", 2
 
 
 def flawed_pair(rig, **walls):
@@ -112,7 +112,9 @@ def test_a_transfer_is_stopped_in_each_stage_on_the_robot_and_goes_on(rig: Rig):
     assert (rig.folder / "out/results.jsonl").read_text().startswith(stored)
     summary = json.loads(done.stdout)
     assert summary["robot_s"] <= 300 and summary["champion"]["robot"]["fitness"] > 0.6
-    assert abs(summary["champion"]["gap"]) < 0.1
+    fitted = load_experiment("proximity-robust", rig.folder / "out/physics.toml").physics
+    made_for = conditions_for(registry.read_source(rig.folder / "out/best.bin"))
+    assert made_for.physics == fitted and fitted.proximity and made_for.variation.dead == 0
 
     asked = "khepera-evolve", "compare", "out", "--socket", daemon.socket, "--trials", 2, "--tolerance", 9
     assert "They agree" in rig.run(*asked).stdout
@@ -124,7 +126,7 @@ def test_a_transfer_is_stopped_in_each_stage_on_the_robot_and_goes_on(rig: Rig):
 def test_a_task_that_needs_the_pose_is_refused_before_the_robot_moves(rig):
     robot, daemon = rig.pair("--lockstep")
     words = "transfer", "--preset", "cylinder", "--socket", daemon.socket, "--out", "out"
-    assert "pose" in rig.run("khepera-evolve", *words, ok=False).stderr
+    assert "only a simulator" in rig.run("khepera-evolve", *words, ok=False).stderr
     assert not (rig.folder / "out").exists() and len({tuple(exchange["pose"]) for exchange in robot.exchanges}) == 1
 
 
@@ -153,6 +155,6 @@ def test_the_varied_robots_are_the_ones_that_are_scored():
     def straight(**variation):
         changes = {"variation": variation, "trial": {"seconds": 0.5, "reset": "none", "epochs": 32}}
         judge = Judge(load_experiment("proximity-robust", changes=changes), jobs=1)
-        return judge.score(np.ones(judge.space.size) * np.tile(np.arange(12) == 1, 2) * 9)[0]
+        return judge.score(np.tile(np.arange(14) == 1, 4) * 9.0)[0]
 
     assert straight(wheel_gain=[0.5, 0.5]) < straight(wheel_gain=[1, 1]) - 0.15

@@ -30,15 +30,19 @@ def _level(pixels: Floats, start: float, width: float) -> float:
 def _noise(log: Log) -> float | None:
     """Only the half of it that points toward mid-grey, since the other may be cut off."""
     resting = (log.commands == 0).all(axis=1) & (np.roll(log.commands, 3, axis=0) == 0).all(axis=1)
-    sizes = [len(image) if rests and image is not None else 0 for image, rests in zip(log.images, resting, strict=True)]
     inward = []
-    for size, ticks in itertools.groupby(range(len(sizes)), sizes.__getitem__):
-        if size and len(images := np.array([log.images[tick] for tick in ticks])) >= 4:
+    for rests, ticks in itertools.groupby(range(len(resting)), resting.__getitem__):
+        seen = [image for tick in ticks if rests and (image := log.images[tick]) is not None]
+        if len(images := np.array([image for image in seen if len(image) == len(seen[-1])])) >= 3:
             for image, others in ((images[k], np.delete(images, k, axis=0)) for k in range(len(images))):
                 level = np.median(others, axis=0)
                 spread = np.sqrt(1 + 1.2 / len(others))  # the median has an error too
                 inward.append(np.maximum((image - level) * np.sign(0.5 - level), 0) / spread)
-    return float(np.sqrt(2 * np.mean(np.concatenate(inward) ** 2))) if inward else None
+    if not inward:
+        return None
+    misses = np.concatenate(inward)
+    misses = misses[misses <= 3 * np.quantile(misses, 0.9) + STEP]  # the others are edges that crept past a pixel
+    return float(np.sqrt(2 * np.mean(misses**2)))
 
 
 def fit_camera(log: Log) -> CameraFit | None:

@@ -18,9 +18,9 @@ from kheperad.evolve.fitting.log import Floats, Log
 from kheperad.evolve.fitting.sightings import GAP, HEADING, LEFT_GAP, POSE, RIGHT_GAP
 from kheperad.evolve.fitting.solving import errors_of
 
-REACH, KNEE, BEAM, SPREAD, TURNING, SKEW, SHARED = range(7)
+REACH, KNEE, BEAM, SPREAD, TURNING, SKEW, EARLY, SHARED = range(8)
 """Reach and knee are logarithms. The wheels' real distance and sizes scale a turn by 1 + TURNING, and make the right
-wheel's travel SKEW longer and the left one's as much shorter."""
+wheel's travel SKEW longer and the left one's as much shorter. The ring is read EARLY of a tick before the wheels."""
 FLOOR, GAIN, STRETCH, BEARING, OWN = range(5)
 """Of each sensor. STRETCH is the logarithm of its reach over the others'."""
 SMOOTHED, MOST_STRETCHES = 5, 20
@@ -65,16 +65,18 @@ class Problem:
         self.ticks = np.concatenate([np.array(ticks) for ticks in found])
         self.edges = np.cumsum([0, *map(len, found)])
         self._travel, self._floors, self.known = travel[self.ticks], floors, np.isfinite(log.proximity[self.ticks])
+        self._travel_before = travel[np.maximum(self.ticks - 1, 0)]
         self.readings = np.where(self.known, log.proximity[self.ticks], floors)
         self._smooth = uniform_filter1d(self.readings, SMOOTHED, axis=0)
         self._weights = self.known / np.hypot(self.noise + 0.002, MISFIT * (self._smooth - floors))
         self._stretch_of = np.repeat(np.arange(len(found)), np.diff(self.edges))
 
     def moves(self, shared: Floats) -> Floats:
-        left, right = (self._travel * [1 - shared[SKEW], 1 + shared[SKEW]]).T
+        travel = self._travel + shared[EARLY] * (self._travel_before - self._travel)
+        left, right = travel.T
         spin = np.where(left * right < 0, np.minimum(abs(left), abs(right)) * np.sign(right), 0)
         per_mm = (1 + shared[TURNING]) / self.robot.wheelbase_mm
-        return np.stack([(left + right) / 2, (right - left) * per_mm, 2 * spin * per_mm], axis=1)
+        return np.stack([(left + right) / 2, (right - left + shared[SKEW] * (left + right)) * per_mm, 2 * spin * per_mm], axis=1)
 
     def retraced(self, guess: Solution, moves: Floats | None = None) -> tuple[Floats, Floats]:
         views, pushed = np.empty((len(self.ticks), sightings.WALLS, 3)), np.empty(len(self.ticks))
@@ -96,17 +98,21 @@ class Problem:
         return np.asarray((clipped_mean(self.levels(guess), self.noise) - self.readings) * self._weights)
 
     def costs(self, guess: Solution, moves: Floats | None = None) -> Floats:
-        """A rough one for each stretch."""
-        misses = abs(np.clip(self.levels(guess, moves), 0, 1) - self.readings) * self._weights
+        """A rough one for each stretch. High readings count in full, or it would pay to overlook a wall."""
+        misses = abs(np.clip(self.levels(guess, moves), 0, 1) - self.readings) * self.known
         return np.asarray(np.add.reduceat(misses.ravel(), self.edges[:-1] * misses.shape[1]))
 
-    def first_guess(self, reach_mm: float, knee_mm: float, beam_mm: float, spread: float) -> Solution:
+    def misfits(self, guess: Solution) -> Floats:
+        """Each stretch's mean, in units of the noise."""
+        return np.asarray(np.add.reduceat(abs(self.residuals(guess)).mean(axis=1), self.edges[:-1]) / np.diff(self.edges))
+
+    def first_guess(self, reach_mm: float, knee_mm: float, beam_mm: float, slides: bool) -> Solution:
         peaks = np.quantile(self._smooth, 0.995, axis=0)
         gains = np.maximum(peaks - self._floors, 1e-3) * np.where(peaks > 0.95, 2.5, 1)
         own = np.stack([self._floors, gains, 0 * gains, np.radians(self.robot.bearings_deg)])
-        shared = np.array([math.log(reach_mm), math.log(knee_mm), beam_mm, spread, 0, 0])
+        shared = np.array([math.log(reach_mm), math.log(knee_mm), beam_mm, 0.3, 0, 0, 0.1])
         return self.relocated(
-            Solution(shared, own, np.full((len(self.found), POSE), FAR * self.robot.diameter_mm), True)
+            Solution(shared, own, np.full((len(self.found), POSE), FAR * self.robot.diameter_mm), slides)
         )
 
     def relocated(self, guess: Solution) -> Solution:
@@ -164,13 +170,13 @@ class Problem:
             shared, own, poses = np.split(values, [SHARED, SHARED + OWN * count])
             return Solution(shared, own.reshape(OWN, count), poses.reshape(-1, POSE), guess.slides, **more)
 
-        low = each([math.log(0.1 * size), math.log(0.02 * size), 0, 0, -0.3, -0.1], [-1, 0, -1, -9], [0, -np.inf, 0, 0])
-        high = each([math.log(8 * size), math.log(99 * size), 4 * size, 8, 0.3, 0.1], [1, 99, 1, 9], [np.inf] * 4)
+        low = each([math.log(0.1 * size), math.log(0.02 * size), 0, 0, -0.3, -0.1, -0.5], [-1, 0, -1, -9], [0, -np.inf, 0, 0])
+        high = each([math.log(8 * size), math.log(99 * size), 4 * size, 8, 0.3, 0.1, 1], [1, 99, 1, 9], [np.inf] * 4)
         start = np.clip(np.concatenate([guess.shared, guess.own.ravel(), guess.poses.ravel()]), low + 1e-6, high - 1e-6)
-        usual, leeway = start.copy(), each([1, 1, size, 1, 0.02, 0.005], [1, 10, 0.05, 0.2], [size, 1, size, size])
+        usual, leeway = start.copy(), each([1, 1, size, 1, 0.02, 0.005, 0.2], [1, 10, 0.05, 0.2], [size, 1, size, size])
         usual[[TURNING, SKEW]], unpacked(usual).own[STRETCH] = 0, 0
-        step = each([1e-3, 1e-3, 0.02, 1e-3, 1e-4, 1e-4], [1e-4, 1e-4, 1e-3, 1e-3], [0.05, 1e-3, 0.05, 0.05])
-        # Values that touch different readings are changed together, so a Jacobian takes 14 evaluations.
+        step = each([1e-3, 1e-3, 0.02, 1e-3, 1e-4, 1e-4, 1e-3], [1e-4, 1e-4, 1e-3, 1e-3], [0.05, 1e-3, 0.05, 0.05])
+        # Values that touch different readings are changed together, so a Jacobian takes 15 evaluations.
         sensor, stretch = np.tile(np.arange(count), len(self.ticks)), np.repeat(self._stretch_of, count)
         groups = [np.full(len(sensor), k) for k in range(SHARED)] + [SHARED + k * count + sensor for k in range(OWN)]
         groups += [SHARED + OWN * count + stretch * POSE + k for k in range(POSE)]
@@ -188,11 +194,11 @@ class Problem:
             slopes[len(rows) :] = np.diag(1 / leeway)
             return slopes
 
-        scale = each([0.1, 0.2, 3, 0.2, 0.003, 0.003], [0.003, 0.05, 0.05, 0.03], [3, 0.05, 3, 3])
+        scale = each([0.1, 0.2, 3, 0.2, 0.003, 0.003, 0.1], [0.003, 0.05, 0.05, 0.03], [3, 0.05, 3, 3])
         result = least_squares(
             misses, start, jacobian, (low, high), loss="soft_l1", f_scale=2, x_scale=scale, ftol=1e-3, max_nfev=steps
         )
-        errors = unpacked(errors_of(result))
+        errors = unpacked(errors_of(result, self.edges * count))
         return unpacked(result.x, cost=result.cost, own_errors=errors.own, skew_error=errors.shared[SKEW])
 
 
@@ -210,12 +216,14 @@ def fit_infrared(log: Log, travel: Floats, floors: Floats, noise: Floats) -> tup
     if not (found := find_stretches(log, travel, floors, noise)):
         return None
     problem, reach = Problem(log, travel, found, floors, noise), log.robot.proximity_reach_mm
-    curves = (0.8 * reach, 20 * reach, 0.6 * reach, 0.1), (2.5 * reach, 1.2 * reach, 0.1 * reach, 0.8)
-    best = min((problem.solved(problem.first_guess(*curve), 5) for curve in curves), key=lambda one: one.cost)
+    curves = np.array([(0.8, 20, 0.6), (2, 0.3, 0.6), (3, 1.2, 0.3)]) * reach
+    guesses = [problem.first_guess(*curve, slides) for curve in curves for slides in (False, True)]
+    guesses.sort(key=lambda guess: problem.costs(guess).sum())
+    best = min((problem.solved(guess, 5) for guess in guesses[:2]), key=lambda one: one.cost)
     shared, own, poses = (best := problem.reaimed(best)).shared, best.own, best.poses
     both = [problem.solved(problem.relocated(Solution(shared, own, poses, slides)), 6) for slides in (False, True)]
     # A stretch that fits badly had something else in view, such as a post, or a hand.
-    misfits = np.min([problem.costs(one) for one in both], axis=0) / np.diff(problem.edges)
+    misfits = np.min([problem.misfits(one) for one in both], axis=0)
     kept = misfits <= 1.5 * np.quantile(misfits, 0.35)
     problem = Problem(log, travel, [ticks for ticks, keep in zip(found, kept, strict=True) if keep], floors, noise)
     both = [problem.solved(Solution(one.shared, one.own, one.poses[kept], one.slides), 12) for one in both]

@@ -21,6 +21,8 @@ LONG_DELAY = 0.4
 DEAD = 0.02
 """Of full scale, at a wall."""
 FEWEST_READINGS = 50
+WORST_MISFIT = 2.0
+"""In units of the noise. A perfect fit has 0.8."""
 
 
 @dataclass
@@ -83,9 +85,12 @@ def _measure_walls(result: Measurement) -> None:
     result.residual = round(float(np.sqrt(np.mean(misses**2))) * log.robot.proximity_max, 1)
     touches = np.count_nonzero(np.add.reduceat(pushed, problem.edges[:-1]) > 0.2 * log.robot.diameter_mm)
     leaning = (pushed > 0.7 * abs(moves[:, 0])) & (abs(moves[:, 0]) > 1)
+    if np.median(problem.misfits(best)) > WORST_MISFIT:
+        result.unfixed |= dict.fromkeys(names, "the readings do not look like those of straight walls")
+        return
     if touches < 2 or leaning.sum() < 10:
         result.unfixed |= dict.fromkeys(names, "the robot did not lean on two walls, so no distance is known")
-        result.dead = _ring(result, problem, best, views)[1]
+        result.dead = _ring(Measurement(log), problem, best, views)[1]
         return
     result.physics["wheels_slip"] = bool(wheels.blocked[problem.ticks][leaning].mean() < 0.4)
     curved = abs(moves[:, 1] - moves[:, 2])[pushed > 0].sum()
@@ -93,7 +98,7 @@ def _measure_walls(result: Measurement) -> None:
     result.set("slides", best.slides, is_clear, "the readings fit about as well either way")
     ring, result.dead = _ring(result, problem, best, views)
     result.physics["proximity"] = msgspec.to_builtins(ring)
-    if "wheel_gains" in result.physics and abs(skew := best.shared[infrared.SKEW]) > 2 * best.skew_error + 0.003:
+    if "wheel_gains" in result.physics and abs(skew := best.shared[infrared.SKEW]) > 0.005 + 4 * best.skew_error:
         result.set("wheel_gains", np.multiply(wheels.gains, [1 - skew, 1 + skew]), True, "")
 
 

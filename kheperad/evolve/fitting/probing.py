@@ -13,18 +13,19 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from kheperad.api import KheperaError, Needs, Robot, Wheels
+from kheperad.api import Needs, Robot, Wheels
 from kheperad.client import Client
 from kheperad.evolve.scoring.stepped import LEASE_S, held_up_guard
 from kheperad.recording.files import Recorder
 from kheperad.rpc.messages import Frame, Observation, Refused, State
 
-SPEED_MM_S = 40.0
+SPEED_MM_S, DIAMETER_MM = 40.0, 55.0
+"""A larger robot drives faster, by the root of its size."""
 SHORTEST_S, USUAL_S, LONGEST_S = 10.0, 270.0, 300.0
 CRUISE_S, LEAN_S = 9.0, 3.5
 """At most. Both end before the daemon would take them for a stall."""
-PIXELS, LOOK_S = 16, 0.8
-STILL, AHEAD, BACK = (0.0, 0.0), (SPEED_MM_S, SPEED_MM_S), (-SPEED_MM_S, -SPEED_MM_S)
+PIXELS, LOOK_S = 16, 1.0
+STILL = (0.0, 0.0)
 RECENT = 6
 """Readings are averaged over so many ticks."""
 NAME = "fit"
@@ -38,6 +39,7 @@ class Prober:
 
     def __init__(self, robot: Robot, seed: int) -> None:
         self._robot, self._random = robot, np.random.default_rng(seed)
+        self._speed = min(SPEED_MM_S * math.sqrt(robot.diameter_mm / DIAMETER_MM), robot.max_speed_mm_s)
         self._readings: list[tuple[float, ...]] = []
         self._lowest = np.full(len(robot.bearings_deg), np.inf)
         self._stalled = False
@@ -62,13 +64,13 @@ class Prober:
         yield from (wheels for _ in self._ticks(seconds))
 
     def _turn(self, angle: float) -> Moves:
-        speed = math.copysign(SPEED_MM_S, angle)
-        yield from self._hold((-speed, speed), abs(angle) * self._robot.wheelbase_mm / 2 / SPEED_MM_S)
+        speed = math.copysign(self._speed, angle)
+        yield from self._hold((-speed, speed), abs(angle) * self._robot.wheelbase_mm / 2 / self._speed)
 
     def _advance(self, seconds: float) -> Moves:
         """Until the wheels stall, or a wall is in view and comes no nearer."""
         for tick in self._ticks(seconds):
-            yield AHEAD
+            yield self._speed, self._speed
             if self._stalled and tick > RECENT:
                 return
             if tick >= 2 * RECENT:
@@ -104,12 +106,12 @@ class Prober:
         """Leaning in a curve shows whether the body slides, and every start and stop shows the lag."""
         yield from self._turn(math.remainder(bearing - side * 0.35, math.tau))
         yield from self._advance(LEAN_S)
-        slow = SPEED_MM_S / 5
-        curve_s = 0.7 * self._robot.wheelbase_mm / (SPEED_MM_S - slow)
-        yield from self._hold((slow, SPEED_MM_S) if side > 0 else (SPEED_MM_S, slow), curve_s)
+        slow = self._speed / 5
+        curve_s = 0.7 * self._robot.wheelbase_mm / (self._speed - slow)
+        yield from self._hold((slow, self._speed) if side > 0 else (self._speed, slow), curve_s)
         yield from self._look()
         yield from self._look_round(-side)
-        yield from self._hold(BACK, self._random.uniform(0.2, 0.9) * self._robot.proximity_reach_mm / SPEED_MM_S)
+        yield from self._hold((-self._speed, -self._speed), self._random.uniform(0.2, 0.9) * self._robot.proximity_reach_mm / self._speed)
         yield from self._look()
         yield from self._turn(side * (math.tau + math.pi + self._random.uniform(-0.8, 0.8)))
         self.walls += 1
@@ -119,8 +121,6 @@ def probe(client: Client, recorder: Recorder, seconds: float, seed: int, say: Ca
     """Drives for that long, or until a person stops it. However it ends, the motors stop."""
     status = client.status()
     robot, holder, guard = status.robot, secrets.token_hex(8), held_up_guard(status.robot.period_s)
-    if robot.max_speed_mm_s < SPEED_MM_S:
-        raise KheperaError(f"the drive needs {SPEED_MM_S:g} mm/s, and the daemon's --max-speed is lower.")
     feeling = Needs(("proximity", "counters" if robot.counter_step_mm else "speeds"))
     looking = Needs(("pixels",), robot.camera.spread(min(PIXELS, robot.camera.pixels))) if robot.camera else feeling
     prober, began = Prober(robot, seed), time.time()

@@ -70,6 +70,8 @@ def fit_wheels(log: Log) -> WheelFit | None:
     variance = (((measured - expected) ** 2 - grain**2 / 6)[fast] / expected[fast] ** 2).sum() / max(fast.sum(), 1)
     noise = float(np.sqrt(max(variance, 0))) if counted and fast.sum() >= FEWEST_TICKS else None
     means = response(commands * values[:2], period_s, values[2], values[3])[1]
-    travel = np.where((known & ~blocked & counted)[:, None], measured, means) * period_s
+    pushing = blocked & (means[:, 0] * means[:, 1] >= 0)  # a wall takes little from a spin, and the counters tell what
+    travel = np.where((known & ~pushing & counted)[:, None], measured, means) * period_s
+    errors = errors_of(result, np.linspace(0, len(result.fun), 9, dtype=int))
     left, right, lag_s, delay_s = values.tolist()
-    return WheelFit((left, right), lag_s, delay_s, errors_of(result), noise, measured, expected, blocked, travel)
+    return WheelFit((left, right), lag_s, delay_s, errors, noise, measured, expected, blocked, travel)

@@ -22,6 +22,7 @@ class Settings(Struct, frozen=True):
     name: str
     seed: int
     minutes: float
+    searches: int
     socket: str
     experiment: dict[str, Any]
     """As the user gave it, before the fit."""
@@ -32,13 +33,13 @@ class Settings(Struct, frozen=True):
 
     @property
     def check(self) -> int:
-        return zlib.crc32(msgspec.json.encode([self.seed, self.minutes, self.experiment, self.changes], order="sorted"))
+        return zlib.crc32(msgspec.json.encode([self.seed, self.minutes, self.searches, self.experiment, self.changes], order="sorted"))
 
 
 class TransferDirectory:
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
-        self.settings_file, self.run = self.path / "transfer.json", self.path / "run"
+        self.settings_file = self.path / "transfer.json"
         self.recording, self.physics_file = self.path / "physics.mcap", self.path / "physics.toml"
         self.results_file, self.best_file = self.path / "results.jsonl", self.path / "best.bin"
         self.summary_file = self.path / "summary.json"

@@ -28,8 +28,11 @@ from kheperad.evolve.transferring.comparing import Comparison, Score, in_simulat
 from kheperad.evolve.transferring.directory import FORMAT, Settings, TransferDirectory
 from kheperad.host import clock
 from kheperad.host.files import write_whole
+from kheperad.tasks.conditions import Stream, stream
 
 USUAL_MINUTES, FINALISTS = 30.0, 5
+USUAL_SEARCHES = 3
+"""One search may settle on a poor behaviour, or on one that only the simulator rewards."""
 DRIVE_SHARE, CHAMPION_SHARE = 0.3, 0.3
 """Of the robot's time at most, and of the trials."""
 AROUND_A_FIT: dict[str, dict[str, Any]] = {
@@ -41,7 +44,7 @@ AROUND_A_FIT: dict[str, dict[str, Any]] = {
         "bearing_deg": [-3, 3],
         "noise": [0.8, 1.3],
     },
-    "wheel_gains": {"wheel_gain": [0.99, 1.01]},
+    "wheel_gains": {"wheel_gain": [0.98, 1.02]},
     "lag_s": {"lag_s": [-0.02, 0.03]},
     "wheels_slip": {"wheels_slip": None},
     "slides": {"slides": None},
@@ -56,7 +59,7 @@ class Transferred(Struct, frozen=True):
     name: str
     seed: int
     finalists: list[float]
-    """Their fitness on the robot, the simulator's favourite first."""
+    """Their fitness on the robot."""
     champion: Comparison
     """In trials that played no part in choosing it."""
     robot_s: float
@@ -70,6 +73,7 @@ def transfer(
     *,
     name: str = "experiment",
     minutes: float | None = None,
+    searches: int | None = None,
     measured: dict[str, Any] | None = None,
     changes: dict[str, Any] | None = None,
     jobs: int | None = None,
@@ -91,7 +95,8 @@ def transfer(
     experiment = fitted_to_robots(experiment, [socket], experiment.checked_task())
     seed = seed if seed is not None else stored.seed if stored else secrets.randbits(32)
     minutes = minutes or (stored.minutes if stored else USUAL_MINUTES)
-    settings = Settings(FORMAT, name, seed, minutes, socket, experiment.tables(), changes or {}, measured)
+    searches = searches or (stored.searches if stored else USUAL_SEARCHES)
+    settings = Settings(FORMAT, name, seed, minutes, searches, socket, experiment.tables(), changes or {}, measured)
     if stored and (stored.check, stored.measured) != (settings.check, settings.measured):
         raise KheperaError(f"{out}: holds a transfer with other settings. `khepera-evolve resume` goes on with it.")
     work = _Transfer(
@@ -131,7 +136,6 @@ class _Transfer:
         directory, settings, say = self._directory, self.settings, self._progress.note
         experiment = self._around(self._measured() if settings.measured is None else settings.measured)
         experiment = fitted_to_robots(experiment, [settings.socket], task := experiment.checked_task())
-        say("Stage 2 of 3: evolving in the simulator. The robot rests.")
         candidates = self._evolved(experiment, jobs)[: min(FINALISTS, self._finalist_trials)]
         say(f"Stage 3 of 3: trying {len(candidates)} finalists on the robot.")
         each = self._finalist_trials // len(candidates)
@@ -183,17 +187,20 @@ class _Transfer:
         return replace(experiment, task=self._experiment.task)
 
     def _evolved(self, experiment: Experiment, jobs: int | None) -> list[str]:
-        """The finalists' genomes, best first."""
-        place, options = RunDirectory(self._directory.run), {"jobs": jobs, "progress": self._progress}
-        if not place.settings_file.exists():
-            run.evolve(experiment, place.path, self.settings.seed, name=self.settings.name, **options)  # type: ignore[arg-type]
-        elif not place.best():
-            run.resume(place.path, **options)  # type: ignore[arg-type]
-        finalists = [result for result in place.results() if result.purpose == "finalist"]
-        finalists.sort(
-            key=lambda one: experiment.search.collision_penalty * (one.collisions_per_minute or 0) - one.fitness
-        )
-        return list(dict.fromkeys(result.genome for result in finalists))
+        """The best genome of each search, then the second best of each, and so on."""
+        rankings, cost = [], experiment.search.collision_penalty
+        for number in range(1, self.settings.searches + 1):
+            self._progress.note(f"Stage 2 of 3: simulated search {number} of {self.settings.searches}. The robot rests.")
+            place = RunDirectory(self._directory.path / f"search-{number}")
+            if not place.settings_file.exists():
+                seed = int(stream(self.settings.seed, Stream.BREEDING, number).integers(2**32))
+                run.evolve(experiment, place.path, seed, name=self.settings.name, jobs=jobs, progress=self._progress)
+            elif not place.best():
+                run.resume(place.path, jobs=jobs, progress=self._progress)
+            finalists = (result for result in place.results() if result.purpose == "finalist")
+            rankings.append(sorted((cost * (one.collisions_per_minute or 0) - one.fitness, one.genome) for one in finalists))
+        ranked = sorted((rank, *entry) for ranking in rankings for rank, entry in enumerate(ranking))
+        return list(dict.fromkeys(genome for _, _, genome in ranked))
 
     def _trials(self, journal: Journal, purpose: Purpose, genomes: Sequence[str]) -> list[Result]:
         """One for each genome. Each is stored as it ends."""
