@@ -16,6 +16,7 @@ from benchmarks import (
     slipping,
     stops,
     thymio,
+    transfer,
 )
 from benchmarks.report import print_table
 
@@ -34,6 +35,7 @@ MODULES = (
     agreement,
     search,
     maze,
+    transfer,
     night,
 )
 print_table(*(benchmark for module in MODULES for benchmark in module.BENCHMARKS))

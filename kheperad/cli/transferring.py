@@ -47,7 +47,8 @@ def transfer(args: argparse.Namespace) -> None:
         args.socket,
         seed=args.seed,
         name=name,
-        minutes=args.minutes, searches=args.searches,
+        minutes=args.minutes,
+        searches=args.searches,
         measured=measured,
         changes=changes,
     )

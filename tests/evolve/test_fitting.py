@@ -18,7 +18,7 @@ from kheperad.evolve.transferring.comparing import Comparison, Score
 from kheperad.evolve.variation import Variation
 from kheperad.recording.files import Recording, recording_to
 from kheperad.robots.calibration import Calibration
-from tests.rig import Rig, until
+from tests.rig import until
 from tests.sim.test_body import EXACT, body
 
 RING = Ring(
@@ -33,7 +33,18 @@ RING = Ring(
     spread=0.5,
 )
 FLAWED = Physics(proximity=RING, lag_s=0.1, wheel_gains=(1.03, 0.97), black=0.2, white=0.7, pixel_noise=0.02)
-SMALL = "--generations", 25, "--set", "trial.seconds=8", "--set", "search.population=17", "--minutes", 5, "--searches", 2
+SMALL = (
+    "--generations",
+    25,
+    "--set",
+    "trial.seconds=8",
+    "--set",
+    "search.population=17",
+    "--minutes",
+    5,
+    "--searches",
+    2,
+)
 
 
 def flawed_pair(rig, **walls):
@@ -45,7 +56,7 @@ def flawed_pair(rig, **walls):
     return rig.pair("--lockstep", "--arena", "robot.toml", "--seed", 4)
 
 
-@pytest.mark.parametrize("at_walls", [True, False])
+@pytest.mark.parametrize("at_walls", [True, pytest.param(False, marks=pytest.mark.system)])
 def test_a_fit_finds_the_flaws_of_a_robot_whose_sensors_are_too_weak_to_avoid_walls(rig, at_walls):
     robot, daemon = flawed_pair(rig, wheels_slip=at_walls, slides=at_walls)
     said = rig.run("khepera-evolve", "fit", "--socket", daemon.socket, "--out", "own.toml", "--seconds", 130).stdout
@@ -93,7 +104,8 @@ def test_an_earlier_recording_gives_what_it_can_and_says_what_it_cannot(rig):
         fit(rig.folder / "night.toml", recording=rig.folder / "night.mcap")
 
 
-def test_a_transfer_is_stopped_in_each_stage_on_the_robot_and_goes_on(rig: Rig):
+@pytest.mark.system
+def test_a_transfer_is_stopped_in_each_stage_on_the_robot_and_goes_on(rig):
     robot, daemon = flawed_pair(rig)
     words = "khepera-evolve", "transfer", "--preset", "proximity-robust", "--socket", daemon.socket, "--out", "out"
     first = rig.spawn(*words, *SMALL, "--seed", 1, stderr=subprocess.PIPE, text=True)

@@ -41,10 +41,10 @@ def quiet_levels(readings: Floats) -> tuple[Floats, Floats]:
 
 def clipped_mean(level: Floats, noise: Floats) -> Floats:
     """Of readings that scatter about `level`, and are cut off at 0 and 1."""
-    inside = np.minimum(level, 1 - level)
+    inside: Floats = np.minimum(level, 1 - level)
     z = np.clip(inside / noise, -30, 30)
     mean = inside * ndtr(z) + noise * np.exp(-0.5 * z * z) / math.sqrt(math.tau)
-    return np.where(level < 0.5, mean, 1 - mean)
+    return np.asarray(np.where(level < 0.5, mean, 1 - mean))
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,9 @@ class Problem:
         left, right = travel.T
         spin = np.where(left * right < 0, np.minimum(abs(left), abs(right)) * np.sign(right), 0)
         per_mm = (1 + shared[TURNING]) / self.robot.wheelbase_mm
-        return np.stack([(left + right) / 2, (right - left + shared[SKEW] * (left + right)) * per_mm, 2 * spin * per_mm], axis=1)
+        return np.stack(
+            [(left + right) / 2, (right - left + shared[SKEW] * (left + right)) * per_mm, 2 * spin * per_mm], axis=1
+        )
 
     def retraced(self, guess: Solution, moves: Floats | None = None) -> tuple[Floats, Floats]:
         views, pushed = np.empty((len(self.ticks), sightings.WALLS, 3)), np.empty(len(self.ticks))
@@ -104,7 +106,9 @@ class Problem:
 
     def misfits(self, guess: Solution) -> Floats:
         """Each stretch's mean, in units of the noise."""
-        return np.asarray(np.add.reduceat(abs(self.residuals(guess)).mean(axis=1), self.edges[:-1]) / np.diff(self.edges))
+        return np.asarray(
+            np.add.reduceat(abs(self.residuals(guess)).mean(axis=1), self.edges[:-1]) / np.diff(self.edges)
+        )
 
     def first_guess(self, reach_mm: float, knee_mm: float, beam_mm: float, slides: bool) -> Solution:
         peaks = np.quantile(self._smooth, 0.995, axis=0)
@@ -170,7 +174,9 @@ class Problem:
             shared, own, poses = np.split(values, [SHARED, SHARED + OWN * count])
             return Solution(shared, own.reshape(OWN, count), poses.reshape(-1, POSE), guess.slides, **more)
 
-        low = each([math.log(0.1 * size), math.log(0.02 * size), 0, 0, -0.3, -0.1, -0.5], [-1, 0, -1, -9], [0, -np.inf, 0, 0])
+        low = each(
+            [math.log(0.1 * size), math.log(0.02 * size), 0, 0, -0.3, -0.1, -0.5], [-1, 0, -1, -9], [0, -np.inf, 0, 0]
+        )
         high = each([math.log(8 * size), math.log(99 * size), 4 * size, 8, 0.3, 0.1, 1], [1, 99, 1, 9], [np.inf] * 4)
         start = np.clip(np.concatenate([guess.shared, guess.own.ravel(), guess.poses.ravel()]), low + 1e-6, high - 1e-6)
         usual, leeway = start.copy(), each([1, 1, size, 1, 0.02, 0.005, 0.2], [1, 10, 0.05, 0.2], [size, 1, size, size])
@@ -206,7 +212,7 @@ def find_stretches(log: Log, travel: Floats, floors: Floats, noise: Floats) -> l
     """Those with the most signal."""
     signal = uniform_filter1d(np.nan_to_num(log.proximity - np.maximum(floors, 0)), SMOOTHED, axis=0)
     in_view: NDArray[np.bool_] = (signal > 2.5 * noise + 0.004).any(axis=1)
-    usable, path = np.isfinite(log.commands).all(axis=1), abs(travel.mean(axis=1))
+    usable, path = np.isfinite(log.commands[:, 0]), abs(travel.mean(axis=1))
     found = sightings.stretches(in_view, usable, path, 9 * log.robot.diameter_mm)
     return sorted(sorted(found, key=lambda ticks: -signal[ticks].sum())[:MOST_STRETCHES], key=lambda ticks: ticks.start)
 
@@ -217,7 +223,7 @@ def fit_infrared(log: Log, travel: Floats, floors: Floats, noise: Floats) -> tup
         return None
     problem, reach = Problem(log, travel, found, floors, noise), log.robot.proximity_reach_mm
     curves = np.array([(0.8, 20, 0.6), (2, 0.3, 0.6), (3, 1.2, 0.3)]) * reach
-    guesses = [problem.first_guess(*curve, slides) for curve in curves for slides in (False, True)]
+    guesses = [problem.first_guess(far, knee, beam, slides) for far, knee, beam in curves for slides in (False, True)]
     guesses.sort(key=lambda guess: problem.costs(guess).sum())
     best = min((problem.solved(guess, 5) for guess in guesses[:2]), key=lambda one: one.cost)
     shared, own, poses = (best := problem.reaimed(best)).shared, best.own, best.poses

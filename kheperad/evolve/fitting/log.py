@@ -41,7 +41,7 @@ def _driving(recording: Recording) -> tuple[list[Frame | None], Robot | None]:
     """None stands for a tick that is unknown, or in which the robot rested."""
     kept, robot, last, rested = list[Frame | None](), None, None, BREAK_TICKS
     for frame in recording.frames():
-        robot = robot or (frame.keyframe and frame.keyframe.robot)
+        robot = robot or (frame.keyframe.robot if frame.keyframe else None)
         if last is not None and frame.tick != last + 1:
             kept += [None] * (frame.tick - last - 1 if 0 < frame.tick - last <= BREAK_TICKS else BREAK_TICKS)
         last, rested = frame.tick, 0 if frame.state.moves else rested + 1

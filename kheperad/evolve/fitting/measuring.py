@@ -129,5 +129,5 @@ def _ring(result: Measurement, problem: Problem, best: Solution, views: Floats) 
     bearings = ((np.degrees(own[BEARING]) + 180) % 360 - 180).round(1)
     lists = bearings, own[FLOOR].round(4), own[GAIN].round(4), *lengths, noise.round(4), floor_noise.round(4)
     beam_mm, spread = shared[[infrared.BEAM, infrared.SPREAD]].round(2).tolist()
-    values: list[Any] = [tuple(values.tolist()) for values in lists]
-    return Ring(*values, beam_mm=beam_mm, spread=spread, calibrated=result.log.calibrated), dead
+    values: list[Any] = [*(tuple(values.tolist()) for values in lists), beam_mm, spread, result.log.calibrated]
+    return Ring(*values), dead

@@ -44,7 +44,7 @@ def _one_wall(axes: Axes, problem: Problem, best: Solution) -> None:
 def picture(result: Measurement) -> Figure:
     figure = Figure((10, 9), layout="constrained")
     figure.suptitle("Dots and bars are what the robot read. Lines are the fit.")
-    top, bottom = figure.subfigures(2, 1)
+    top, bottom = np.ravel(figure.subfigures(2, 1, squeeze=False))
     panels = bottom.subplot_mosaic([["wall", "wall"], ["wheels", "camera" if result.camera else "wheels"]])
     if result.walls:
         _sensors(top, *result.walls, result.dead)

@@ -111,7 +111,9 @@ class Prober:
         yield from self._hold((slow, self._speed) if side > 0 else (self._speed, slow), curve_s)
         yield from self._look()
         yield from self._look_round(-side)
-        yield from self._hold((-self._speed, -self._speed), self._random.uniform(0.2, 0.9) * self._robot.proximity_reach_mm / self._speed)
+        yield from self._hold(
+            (-self._speed, -self._speed), self._random.uniform(0.2, 0.9) * self._robot.proximity_reach_mm / self._speed
+        )
         yield from self._look()
         yield from self._turn(side * (math.tau + math.pi + self._random.uniform(-0.8, 0.8)))
         self.walls += 1

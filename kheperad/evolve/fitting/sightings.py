@@ -22,7 +22,7 @@ MOST_TICKS, FEWEST_TICKS, MARGIN_TICKS = 260, 20, 5
 
 def stretches(in_view: NDArray[np.bool_], usable: NDArray[np.bool_], path: Floats, longest: float) -> list[range]:
     """`path` is how far the robot moved in each tick. Long ones are cut, before the wheels' errors add up."""
-    wanted, found = (np.convolve(in_view, np.ones(2 * MARGIN_TICKS + 1), "same") > 0) & usable, []
+    wanted, found = (np.convolve(in_view, np.ones(2 * MARGIN_TICKS + 1), "same") > 0) & usable, list[range]()
     for first, end in np.flatnonzero(np.diff(wanted, prepend=False, append=False)).reshape(-1, 2).tolist():
         pieces = math.ceil(max((end - first) / MOST_TICKS, path[first:end].sum() / longest))
         found += itertools.starmap(range, itertools.pairwise(np.linspace(first, end, pieces + 1, dtype=int).tolist()))

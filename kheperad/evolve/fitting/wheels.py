@@ -46,7 +46,7 @@ def fit_wheels(log: Log) -> WheelFit | None:
     measured, grain = np.diff(log.counters, axis=0, append=np.nan) / period_s, robot.counter_step_mm / period_s
     if not (counted := np.isfinite(measured).mean() > 0.5):
         measured, grain = np.vstack([log.speeds[1:], [np.nan] * 2]), robot.speed_unit_mm_s
-    known = np.isfinite(measured + log.commands).all(axis=1)
+    known = np.asarray(np.isfinite(measured + log.commands).all(axis=1))
     if np.count_nonzero((abs(measured[known]) > 2 * grain).any(axis=1)) < FEWEST_TICKS:
         return None
 

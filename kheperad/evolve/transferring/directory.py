@@ -33,7 +33,9 @@ class Settings(Struct, frozen=True):
 
     @property
     def check(self) -> int:
-        return zlib.crc32(msgspec.json.encode([self.seed, self.minutes, self.searches, self.experiment, self.changes], order="sorted"))
+        return zlib.crc32(
+            msgspec.json.encode([self.seed, self.minutes, self.searches, self.experiment, self.changes], order="sorted")
+        )
 
 
 class TransferDirectory:

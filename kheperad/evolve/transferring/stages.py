@@ -86,7 +86,7 @@ def transfer(
     """
     began, directory = clock.now() if began is None else began, TransferDirectory(out)
     stored = directory.settings()
-    with Client(socket or (stored and stored.socket)) as client:
+    with Client(socket or (stored.socket if stored else None)) as client:
         socket = str(client.path.absolute())
     if stored and not experiment:
         experiment, measured, changes = directory.experiment(stored), stored.measured, stored.changes
@@ -190,7 +190,9 @@ class _Transfer:
         """The best genome of each search, then the second best of each, and so on."""
         rankings, cost = [], experiment.search.collision_penalty
         for number in range(1, self.settings.searches + 1):
-            self._progress.note(f"Stage 2 of 3: simulated search {number} of {self.settings.searches}. The robot rests.")
+            self._progress.note(
+                f"Stage 2 of 3: simulated search {number} of {self.settings.searches}. The robot rests."
+            )
             place = RunDirectory(self._directory.path / f"search-{number}")
             if not place.settings_file.exists():
                 seed = int(stream(self.settings.seed, Stream.BREEDING, number).integers(2**32))
@@ -198,7 +200,9 @@ class _Transfer:
             elif not place.best():
                 run.resume(place.path, jobs=jobs, progress=self._progress)
             finalists = (result for result in place.results() if result.purpose == "finalist")
-            rankings.append(sorted((cost * (one.collisions_per_minute or 0) - one.fitness, one.genome) for one in finalists))
+            rankings.append(
+                sorted((cost * (one.collisions_per_minute or 0) - one.fitness, one.genome) for one in finalists)
+            )
         ranked = sorted((rank, *entry) for ranking in rankings for rank, entry in enumerate(ranking))
         return list(dict.fromkeys(genome for _, _, genome in ranked))
 
