@@ -41,20 +41,15 @@ def thymio_stop():
 
 
 def thymio_round_trip():
-    """The playground's own delay, of up to 30 ms, comes on top of the cable's."""
-    for where, cable_ms in (("virtual robot", 55), ("playground", 40)):
-        with Rig() as rig:
-            if where == "playground":
-                port = Playground(rig, round_trip_s=cable_ms / 1e3).port
-            else:
-                port = rig.robot("--model=thymio", f"--round-trip={cable_ms}").port
-            daemon = rig.daemon(port, model="thymio")
-            daemon.client().load(read_source(ROOT / "examples/thymio.bin"), start=True)
-            first = daemon.status().tick
-            time.sleep(MINUTE_S)
-            ticks, name = daemon.status().tick - first, f"Thymio, {where}, {cable_ms} ms round trip"
-            yield Figure(f"{name}: ticks a second", ticks / MINUTE_S, "Hz", at_least=9.95)
-            yield Figure(f"{name}: overruns in {MINUTE_S:g} s", daemon.metric("kheperad_overruns_total"), at_most=0)
+    """The playground's own delay, of up to 30 ms, comes on top of the cable's. `links` has the virtual robot."""
+    with Rig() as rig:
+        daemon = rig.daemon(Playground(rig, round_trip_s=0.055).port, model="thymio")
+        daemon.client().load(read_source(ROOT / "examples/thymio.bin"), start=True)
+        first = daemon.status().tick
+        time.sleep(MINUTE_S)
+        ticks, name = daemon.status().tick - first, "Thymio in the playground, 55 ms round trip"
+        yield Figure(f"{name}: ticks a second", ticks / MINUTE_S, "Hz", at_least=9.95)
+        yield Figure(f"{name}: overruns in {MINUTE_S:g} s", daemon.metric("kheperad_overruns_total"), at_most=0)
 
 
 def roam(source, seconds, angle):
