@@ -1,5 +1,6 @@
 """Strict reading of the files and tables that users type."""
 
+import functools
 import math
 import re
 import tomllib
@@ -127,10 +128,13 @@ def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any
     return result
 
 
+_type_info = functools.lru_cache(128)(msgspec.inspect.type_info)
+
+
 def convert(table: Mapping[str, Any], kind: type[T], where: str) -> T:
     """Check `table` against the msgspec Struct `kind`. An unknown key is an error that names the nearest."""
     try:
-        _check_keys(table, msgspec.inspect.type_info(kind), "")
+        _check_keys(table, _type_info(kind), "")
         return msgspec.convert(table, kind)
     except (msgspec.ValidationError, KheperaError) as error:
         raise KheperaError(f"{where}: {str(error).replace('`$.', '`').replace(' - at ', ' at ')}") from error

@@ -123,7 +123,7 @@ def test_a_file_as_people_write_it_gives_the_same_result(change):
         ("N 0,0 n", "N 0,0 A 1", "12:7", "two types: line 6"),
         ("N 1\n", "N 8\n", "6:9", "sensor 8 is out of range"),
         ("1 13", "1 64", "7:11", "pixel 64 is out of range"),
-        ("M L", "Q L", "9:7", "unknown node code 'Q'. Known: N, A, E, V, M, H"),
+        ("M L", "Q L", "9:7", "unknown node code 'Q'. Known: N, A, E, F, V, M, H"),
         ("1,0 10", "1,0", "13:11", "the weight is missing"),
         ("1,0 10", "1,0 nan", "13:11", "finite number, not 'nan'"),
         ("1,0 10", "1,0 -inf", "13:12", "finite number, not '-inf'"),
