@@ -1,7 +1,9 @@
 """From an experiment's `[search]` table to its optimiser. A library is imported only for the search that uses it."""
 
+import contextlib
+import gc
 import importlib.util
-from collections.abc import Sized
+from collections.abc import Iterator, Sized
 
 from kheperad.api.errors import KheperaError
 from kheperad.evolve.experiment import Experiment, Search
@@ -18,10 +20,23 @@ def refuse_without_library(search: Search) -> None:
         )
 
 
+@contextlib.contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """pyribs imports pandas, scipy and scikit-learn, and none of what they make is garbage."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
 def optimiser_for(problem: Problem) -> Optimiser:
     refuse_without_library(search := problem.search)
     if search.keeps_archive:
-        from kheperad.evolve.search.diversity import MapElites, Novelty
+        with _without_garbage_collection():
+            from kheperad.evolve.search.diversity import MapElites, Novelty
 
         return Novelty(problem) if search.algorithm == "novelty" else MapElites(problem)
     if search.algorithm == "cma":
