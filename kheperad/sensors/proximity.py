@@ -57,8 +57,10 @@ def ring_of(robot: Robot, physics: Physics) -> Ring:
     gains, floors = fit.gains, fit.floors
     if robot.model != "khepera":
         gains, floors = (statistics.fmean(gains),) * count, (statistics.fmean(floors),) * count
-    alike = [(value,) * count for value in (fit.reach_mm * stretch, fit.knee_mm * stretch, fit.noise, fit.floor_noise)]
-    return Ring(robot.bearings_deg, floors, gains, *alike, fit.beam * KHEPERA_RADIUS_MM * stretch)
+    alike = fit.reach_mm * stretch, fit.knee_mm * stretch, fit.noise, fit.floor_noise
+    reaches, knees, noise, floor_noise = [(value,) * count for value in alike]
+    beam_mm = fit.beam * KHEPERA_RADIUS_MM * stretch
+    return Ring(robot.bearings_deg, floors, gains, reaches, knees, noise, floor_noise, beam_mm)
 
 
 RANGE_SQUARED, MOST_PER_KNEE, BEAM, SPREAD, FULL_SCALE, COUNT, FIRST = range(7)

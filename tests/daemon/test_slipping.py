@@ -42,9 +42,9 @@ def doubted(model, flaw, gap_mm, heading_deg, wheels, cycles):
 
 
 @pytest.mark.parametrize("flaw", FLAWS)
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("model", [*MODELS, "thymio"])
 def test_a_robot_is_believed_until_it_touches_a_wall_and_soon_after_not(model, flaw):
-    reach_mm = MODELS[model].proximity_reach_mm
+    reach_mm = driver_for(Setup(model)).robot.proximity_reach_mm
     for heading, wheels in ((0, (80, 80)), (15, (80, 80)), (180, (-80, -80))):
         if heading == 180 and flaw.startswith("dead"):
             continue
@@ -53,7 +53,7 @@ def test_a_robot_is_believed_until_it_touches_a_wall_and_soon_after_not(model, f
 
 
 @pytest.mark.parametrize("flaw", FLAWS)
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("model", [*MODELS, "thymio"])
 def test_a_robot_that_follows_a_wall_closely_is_believed(model, flaw):
     for gap_mm, heading, speed in ((2, 90, 160), (2, -90, 160), (10, -90, 160), (2, 90, -160)):
         assert not doubted(model, flaw, gap_mm, heading, (speed, speed), 60).any()

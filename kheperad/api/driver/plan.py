@@ -124,7 +124,8 @@ def _spreads(driver: "Driver", needs: Needs, also: Sequence[Sensor], pipelined: 
     camera = [read for read in wanted if read.sensor in CAMERA_SENSORS and not read.command.wait_s]
     slow = tuple(read for read in wanted if read.sensor in CAMERA_SENSORS and read.command.wait_s)
     afterwards = tuple(driver.reads(sensor, needs)[0] for sensor in dict.fromkeys(also) if sensor not in needs.sensors)
-    sensors, checks = {*needs.sensors, *also}, ()
+    sensors = {*needs.sensors, *also}
+    checks: tuple[Read, ...] = ()
     if needs.motors and "speeds" in sensors and "proximity" not in sensors:
         checks = tuple(driver.reads("proximity", needs))
         if set(commands_of(checks)) <= set(commands_of(body + afterwards)):  # it comes with another sensor

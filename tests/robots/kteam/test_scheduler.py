@@ -99,6 +99,15 @@ async def test_an_overlapped_request_lets_the_next_follow_and_stands_in_for_a_ba
     assert await second == (2,) * 8 and line.scheduler.unconfirmed == 0
 
 
+async def test_pipelined_requests_go_out_together_but_never_behind_a_like_one(line):
+    replies = [line.ask(command, pipelined=True) for command in (N, E, H, N)]
+    assert line.sent == ["N", "E", "H"]
+    line.reply(b"e,1,2\r\n")  # so the first reply is lost
+    assert line.sent[3:] == ["N"] and line.errors == ["timeout"]
+    line.reply(b"h,3,4\r\n" + n(5))
+    assert await asyncio.gather(*replies) == [None, (1, 2), (3, 4), (5,) * 8]
+
+
 async def test_a_double_does_not_settle_a_barrier_of_the_same_kind(line):
     for _ in range(4):  # N times out, and then each kind of barrier, so that two of one kind are owed
         assert await line.ask(N) is None
