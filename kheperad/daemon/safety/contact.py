@@ -20,17 +20,22 @@ SMOOTHING = 0.4
 """The weight of a new reading, so that noise and a damaged digit neither start nor end anything."""
 OFFSET_SMOOTHING = 0.1
 """Heavier, or the lowest reading would be a dip of the noise."""
+KEENEST = 3.0
+"""Times what its model's curve gives, for a wall far off a sensor's axis."""
 BESIDE_DEG = 60.0
 NEW_VIEW_DEG = 45.0
 """After turning on the spot by this much, what a sensor sees may be another wall."""
 
 
-def _sees_walls_alongside(robot: Robot, bearing_deg: float) -> bool:
-    """By where its axis meets a wall that the robot grazes, and by the model's curve if it has one."""
-    radius = robot.diameter_mm / 2
-    if bearing_deg > math.degrees(math.asin(radius / (radius + 0.9 * robot.proximity_reach_mm))):
-        return True
-    return bool(robot.infrared and robot.infrared.rise(0, 90 - bearing_deg) > FAINT / 2 * robot.proximity_rise(0))
+def _looking_ahead(robot: Robot, bearings_deg: Sequence[float]) -> dict[int, float]:
+    """The sensors whose axis meets a wall alongside only out of reach, with what they may see of it all the same."""
+    radius, curve = robot.diameter_mm / 2, robot.infrared
+    widest_deg = math.degrees(math.asin(radius / (radius + 0.9 * robot.proximity_reach_mm)))
+    return {
+        k: KEENEST * curve.rise(0, 90 - abs(bearing)) / robot.proximity_rise(0) if curve else 0.0
+        for k, bearing in enumerate(bearings_deg)
+        if abs(bearing) <= widest_deg
+    }
 
 
 class _Half:
@@ -38,7 +43,7 @@ class _Half:
 
     def __init__(self, robot: Robot, heading_deg: float) -> None:
         bearings = [(bearing - heading_deg + 180) % 360 - 180 for bearing in robot.bearings_deg]
-        self._ahead = [k for k, bearing in enumerate(bearings) if not _sees_walls_alongside(robot, abs(bearing))]
+        self._ahead = _looking_ahead(robot, bearings)
         self._diagonal = {
             k: [j for j, other in enumerate(bearings) if other * bearing > 0 and abs(bearing) + 10 < abs(other) <= 110]
             for k, bearing in enumerate(bearings)
@@ -68,7 +73,7 @@ class _Half:
 
     def _in_the_way(self, seen: Sequence[float], peaks: Sequence[float]) -> dict[int, float]:
         """Until a sensor that looks ahead has shown that it works, the diagonal ones stand in for it."""
-        readings = {k: seen[k] for k in self._ahead} | dict.fromkeys(self._diagonal, 0.0)
+        readings = {k: seen[k] - alongside for k, alongside in self._ahead.items()} | dict.fromkeys(self._diagonal, 0.0)
         if all(peaks[k] < PLAIN for k in self._ahead):
             for k in self._diagonal:
                 if seen[k] >= FAINT and self._faces_a_wall(k, seen, peaks):
@@ -82,7 +87,7 @@ class _Half:
         the sides far more than the front, and stray light shows behind as well."""
         least = WEAK + max((seen[k] for k in self._behind), default=0.0)
         lit = {self._on_left[k] for k in (*self._ahead, *self._diagonal) if seen[k] >= least}
-        ahead = max((seen[k] for k in self._ahead), default=0.0)
+        ahead = max((seen[k] - alongside for k, alongside in self._ahead.items()), default=0.0)
         return len(lit) == 2 and ahead >= max(least, max(seen) / 3)
 
     def _faces_a_wall(self, k: int, seen: Sequence[float], peaks: Sequence[float]) -> bool:
