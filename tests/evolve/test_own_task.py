@@ -50,6 +50,7 @@ def test_the_manuals_task_is_short_and_teaches_a_robot_to_cover_the_floor_from_a
     assert tested["fitness"] > 4 * tested["baselines"]["blind circle"]["fitness"]
 
 
+@pytest.mark.system
 def test_every_command_scores_with_it_and_refuses_it_once_it_has_changed(rig):
     written(rig.folder, SEVEN)
     run(rig, "--out=run", "--set=task.options.more=1")
@@ -150,6 +151,7 @@ def test_a_task_that_fails_while_the_robot_drives_stops_it_without_waiting_for_t
     assert "did not come in time" not in daemon.status().reason
 
 
+@pytest.mark.system
 def test_a_run_on_a_robot_reads_the_sensors_of_its_task_and_resumes(rig):
     _, daemon = rig.pair("--lockstep")
     written(rig.folder, SEVEN)

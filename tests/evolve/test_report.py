@@ -43,6 +43,7 @@ def test_the_report_is_one_page_with_every_figure_and_keeps_names_as_text(rig):
     assert "standing still<td>0.500" in page and re.search(r"In \d+ of its first 16 trials it \w+", page)
 
 
+@pytest.mark.system
 def test_its_command_repeats_a_run_that_started_from_another_which_has_since_gone(rig):
     run = "khepera-evolve", "run", ROOT / "examples/experiment.toml", *sets(TINY), "--set=search.parents=2"
     rig.run(*run, "--out=first")
