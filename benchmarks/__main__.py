@@ -2,6 +2,7 @@
 
 from benchmarks import (
     agreement,
+    classic,
     interfaces,
     kv,
     links,
@@ -34,6 +35,7 @@ MODULES = (
     scale_out,
     agreement,
     search,
+    classic,
     maze,
     transfer,
     night,

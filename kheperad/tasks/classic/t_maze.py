@@ -19,7 +19,7 @@ PRESET = {
     "task": {"name": "t-maze"},
     "arena": {"stripes": False},
     "controller": {"plugin": "ctrnn", "inputs": ["proximity", "ambient"], "hidden": 2},
-    "search": {"algorithm": "cma", "sigma": 1.0, "population": 97, "generations": 160},
+    "search": {"algorithm": "cma", "sigma": 0.3, "population": 64, "generations": 300},
     "trial": {"seconds": 20, "epochs": 8, "reset": "none"},
     "variation": {"shared": True},
 }
