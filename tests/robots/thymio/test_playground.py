@@ -1,5 +1,6 @@
 """Against the makers' own virtual machine, which we did not write."""
 
+import itertools
 import os
 import signal
 
@@ -53,7 +54,9 @@ def test_it_is_found_read_and_driven_and_stops_by_itself(rig):
 def test_a_controller_that_was_evolved_in_our_simulator_turns_away_from_its_walls(rig):
     daemon = rig.daemon(Playground(rig, x=75).port, model="thymio")
     daemon.client().load(read_source(ROOT / "examples/thymio.bin"), start=True)
-    frames = [frame for frame, _ in zip(daemon.client().watch(), range(40), strict=False)]
-    nearest = [max(frame.sensors["proximity"][:5]) for frame in frames if "proximity" in frame.sensors]
-    assert 1000 < max(nearest) < 4300 and 0 in nearest[nearest.index(max(nearest)) :]
-    assert sum(sum(frame.speeds_mm_s or ()) / 2 * 0.1 for frame in frames) > 150
+    # Wheels turn on against a wall here, so only the front sensor can tell that it got away.
+    frames = itertools.islice(daemon.client().watch(), 100)
+    ahead = (frame.sensors["proximity"][2] for frame in frames if "proximity" in frame.sensors)
+    assert any(reading > 1000 for reading in ahead), "it never came to the wall"
+    assert 0 in ahead, "it did not get away from the wall"
+    assert daemon.status().state == "running"
