@@ -106,9 +106,10 @@ def record(args: argparse.Namespace) -> None:
     ):
         raise KheperaError(f"{args.csv}: must be a new file of its own, in a directory that exists.")
     with Client(args.socket) as client:
-        ticks = cycles_in(args.seconds, client.status().robot.period_s) if args.seconds else math.inf
+        robot = client.status().robot
+    ticks = cycles_in(args.seconds, robot.period_s) if args.seconds else math.inf
     feed = _Feed(client.path, args.seconds)
-    with recording_to(args.recording) as recorder:
+    with recording_to(args.recording, robot) as recorder:
         for frame in feed.frames(recorder):
             if missing := recorder.add(frame):
                 _warn([f"{args.recording}: {missing}."])

@@ -22,6 +22,7 @@ from kheperad.daemon.config import Config
 from kheperad.daemon.connection import Connection
 from kheperad.daemon.faults import Fault
 from kheperad.daemon.observe.counts import Counts
+from kheperad.daemon.observe.truth import TruthListener
 from kheperad.daemon.safety.hold import Work
 from kheperad.daemon.safety.lease import Lease, SpawnGuard
 from kheperad.daemon.safety.sleep import Sleep
@@ -79,6 +80,7 @@ class Host:
     state_dir: Path | None = None
     lockstep_only: bool = False
     alone: Alone | None = None
+    truth: TruthListener | None = None
 
 
 class Daemon:
@@ -90,6 +92,7 @@ class Daemon:
         self.counts = Counts(config.period_s)
         self.observers: list[Callable[[Frame], None]] = [self.counts.frame]
         self.realtime = False
+        self._truth = host.truth
         self._lease = Lease(host.spawn_guard, self._lease_lapsed, self._guardian_died)
         self.connection = Connection(config, host.port, self._lease, self.counts.link_error, host.lockstep_only)
         self.connection.readings.calibration = host.alone.calibration if host.alone else calibration
@@ -214,6 +217,8 @@ class Daemon:
         """Returns it as the observers got it, with the state that the loop does not know."""
         controller = frame.controller or self._controller_name()
         frame = replace(frame, state=self.states.state, reason=self.states.reason, controller=controller)
+        if self._truth and self.states.connected:
+            frame = self._truth.added_to(frame, self.loop.watchers.arrivals)
         for observer in self.observers:
             observer(frame)
         return frame

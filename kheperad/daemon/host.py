@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from kheperad.api.errors import KheperaError
 from kheperad.daemon.commands import Alone, Daemon, Host
 from kheperad.daemon.config import Config
+from kheperad.daemon.observe.truth import TruthListener
 from kheperad.daemon.safety.lease import GuardProcess
 from kheperad.daemon.safety.sleep import stopping_for_sleep
 from kheperad.daemon.virtual_robot import virtual_robot
@@ -51,7 +52,8 @@ async def hosted(
         priority = 0 if lockstep_only else config.realtime_priority  # a loop that never waits would starve the host
         guard = functools.partial(GuardProcess, priority)
         keep_awake = stack.enter_context(sleep_switch()) if priority else None
-        host = Host(port, WorkerProcess, guard, spin_until, keep_awake, state_dir, lockstep_only, alone)
+        truth = None if alone else stack.enter_context(contextlib.closing(TruthListener(port)))
+        host = Host(port, WorkerProcess, guard, spin_until, keep_awake, state_dir, lockstep_only, alone, truth)
         daemon, cause = Daemon(replace(config, port=name), host), ""
         try:
             await stack.enter_async_context(stopping_for_sleep(daemon.sleep))

@@ -18,6 +18,7 @@ from kheperad.daemon.transitions import NEXT, SHOWN_AS, WITHOUT_ROBOT, Action, E
 from kheperad.rpc.messages import Refused, State
 
 RETRY_S = 0.2
+ESTOP_REASON = "emergency stop. `kheperactl clear` lifts it."
 Activity = Callable[[], Awaitable[Any]]
 
 INTERRUPTED_BY = {State.IDLE: "stopped", State.RUNNING: "stopped"}
@@ -38,7 +39,7 @@ class States:
         self._loop, self._connection, self._changed, self._on_fault = loop, connection, on_change, on_fault
         self._phase = Phase.ESTOPPED_DISCONNECTED if estopped else Phase.DISCONNECTED
         self._outcome: asyncio.Future[Any] | None = None
-        self._fault_reason = self._doing = ""
+        self._fault_reason = self._loss = self._doing = ""
         self.reason = "emergency stop, kept from before the restart." if estopped else "connecting."
         self.settled = asyncio.Event()
         """Set once the robot has confirmed this state's stop, or an attempt to reach it has failed."""
@@ -129,12 +130,19 @@ class States:
         if self.connected:
             self.handle(Event.FINISH)
         else:
-            self.handle(Event.CONNECT, f"connected after: {self.reason}")
+            self.handle(Event.CONNECT, self._on_connecting())
+
+    def _on_connecting(self) -> str:
+        """Why the attempts failed no longer holds. Why the link was lost explains the stop."""
+        if self.estopped:
+            return ESTOP_REASON
+        return self._loss and f"the link is back, and the motors are off. Earlier it was lost: {self._loss}"
 
     def _survives(self, error: Exception) -> bool:
         """Whether the table has a state to go to when the activity ends with this."""
         if isinstance(error, LinkLost):
-            return self.handle(Event.LOSE_LINK, str(error))
+            self._loss = str(error)
+            return self.handle(Event.LOSE_LINK, self._loss)
         if isinstance(error, Fault):
             return self.fault(error)
         if isinstance(error, Refused):

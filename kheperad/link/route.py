@@ -47,10 +47,14 @@ def guardian_address(port: str) -> str:
     return "\0khepera-guard-" + hashlib.sha256(os.fsencode(port)).hexdigest()
 
 
+def peer_user(peer: socket.socket) -> int:
+    user: int = struct.unpack("3i", peer.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[1]
+    return user
+
+
 def is_trusted(peer: socket.socket) -> bool:
     """Abstract sockets have no permissions, so both ends check that the other is the same user or root."""
-    _, user, _ = struct.unpack("3i", peer.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
-    return user in (0, os.geteuid())
+    return peer_user(peer) in (0, os.geteuid())
 
 
 class Route(NamedTuple):

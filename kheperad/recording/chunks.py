@@ -5,6 +5,7 @@ import mmap
 import re
 import struct
 from collections.abc import Iterator
+from typing import BinaryIO
 
 from mcap.data_stream import ReadDataStream
 from mcap.opcode import Opcode
@@ -32,8 +33,14 @@ def _past_other_records(data: mmap.mmap, at: int, end: int) -> int:
     return at
 
 
-def chunks(data: mmap.mmap) -> Iterator[Chunk | str]:
-    """Each chunk, unchecked, and words for what lies between them and should not."""
+def chunk_at(file: BinaryIO, offset: int) -> Chunk:
+    file.seek(offset)
+    _, length = _RECORD.unpack(file.read(_RECORD.size))
+    return Chunk.read(ReadDataStream(io.BytesIO(file.read(min(length, MOST_CHUNK_BYTES)))))
+
+
+def chunks(data: mmap.mmap) -> Iterator[tuple[int, Chunk] | str]:
+    """Each chunk, unchecked, after its offset. Also words for what lies between them and should not."""
     read = searched = len(MAGIC)
     while found := _CHUNK.search(data, searched):
         length, data_length = (int.from_bytes(group, "little") for group in found.groups())
@@ -44,7 +51,7 @@ def chunks(data: mmap.mmap) -> Iterator[Chunk | str]:
         if _past_other_records(data, read, found.start()) != found.start():
             yield DAMAGED
         read = searched = body + length
-        yield Chunk.read(ReadDataStream(io.BytesIO(data[body:read])))
+        yield found.start(), Chunk.read(ReadDataStream(io.BytesIO(data[body:read])))
         data.madvise(mmap.MADV_DONTNEED)  # or a night's file would stay in memory
     end = _past_other_records(data, read, len(data))
     if data[-len(MAGIC) :] != MAGIC:

@@ -10,6 +10,7 @@ from kheperad.api import Wheels
 from kheperad.api.errors import KheperaError
 from kheperad.host.files import spreadsheet_text
 from kheperad.recording.files import Recording, created
+from kheperad.rpc.scene import Pose
 
 FIXED = (
     *("tick", "time", "state", "controller", "reason"),
@@ -24,6 +25,7 @@ Column = tuple[str, int | str]
 
 class _Telemetry(Struct, frozen=True):
     probes: dict[str, dict[str, float | None]] = {}
+    spikes: dict[str, list[float]] = {}
 
 
 class _Row(Struct):
@@ -41,6 +43,7 @@ class _Row(Struct):
     sense_s: float = 0.0
     think_s: float = 0.0
     act_s: float = 0.0
+    pose: Pose | None = None
 
     def fixed(self) -> list[object]:
         return [
@@ -57,17 +60,27 @@ class _Row(Struct):
             found.update(((sensor, index), value) for index, value in zip(indices, values, strict=False))
         for name, probe in self.telemetry.probes.items():
             found.update(((f"probe_{name}", key), value) for key, value in probe.items())
+        if self.pose:
+            found.update((("pose", key), getattr(self.pose, key)) for key in Pose.__struct_fields__)
+        found.update((("spikes", name), len(updates)) for name, updates in self.telemetry.spikes.items())
         return found
 
 
+def _in_order(seen: dict[Column, object]) -> list[Column]:
+    """Sensors and probes by name, then the pose, then neurons as their controller lists them."""
+    pose, spikes = ([column for column in seen if column[0] == name] for name in ("pose", "spikes"))
+    others = set(seen) - {*pose, *spikes}
+    return [*sorted(others, key=lambda column: (isinstance(column[1], str), column)), *pose, *spikes]
+
+
 def export(recording: Recording, path: Path) -> int:
-    """Returns the number of rows. It reads the file twice: first to learn which sensors and probes are in it."""
-    seen: set[Column] = set()
+    """Returns the number of rows. It reads the file twice: first to learn which columns it needs."""
+    seen: dict[Column, object] = {}
     for row in recording.decoded(_Row):
         seen.update(row.numbers())
         if len(seen) > MOST_COLUMNS:
-            raise KheperaError(f"{recording.path}: has over {MOST_COLUMNS:,} sensors and probes, too many for CSV.")
-    columns, count = sorted(seen, key=lambda column: (isinstance(column[1], str), column)), 0
+            raise KheperaError(f"{recording.path}: has over {MOST_COLUMNS:,} numbers a tick, too many for CSV.")
+    columns, count = _in_order(seen), 0
     with io.TextIOWrapper(created(path), "utf-8", newline="") as file:
         table = csv.writer(file)
         table.writerow([*FIXED, *(spreadsheet_text(f"{name}_{part}") for name, part in columns)])

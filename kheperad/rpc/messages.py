@@ -9,6 +9,7 @@ from kheperad.api import Needs, Reading, Robot, Sensor, Source, Wheels
 from kheperad.api.driver import ARM_DOWN, ARM_UP
 from kheperad.api.errors import KheperaError
 from kheperad.robots.calibration import Calibration
+from kheperad.rpc.scene import Pose, Scene
 from kheperad.tasks.episode import DEFAULT_TRIAL, TOP_SPEED_MM_S, FitnessName
 
 MAX_MESSAGE_BYTES = 12 * 2**20
@@ -265,6 +266,10 @@ class Frame(Struct, frozen=True, omit_defaults=True):
     think_s: float = 0.0
     act_s: float = 0.0
     sense_to_act_s: float | None = None
+    pose: Pose | None = None
+    """Where a virtual robot truly is. No controller is given it."""
+    scene: Scene | None = None
+    """A virtual robot's arena: for each new watcher, after each change, and every 50 ticks."""
 
 
 class Cycle(Struct, frozen=True):

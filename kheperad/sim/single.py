@@ -11,7 +11,7 @@ from kheperad.sensors import world
 from kheperad.sim import body, cycles
 from kheperad.sim.kernels.compiling import kernel
 from kheperad.sim.record import AFTER_A_CYCLE, as_array
-from kheperad.sim.scenes import Scenes
+from kheperad.sim.scenes import Point, Scenes, segment_rows
 from kheperad.sim.senses import Senses
 from kheperad.sim.simulator import NO_ROOM, unplaced
 from kheperad.tasks.checked import episodes_of
@@ -113,6 +113,18 @@ class SimulatedBody:
         cycles.read_all(self._tables[sensor], self._paint, self._scenes, self._which, self._blocks)
         values: list[float] = self._block[rows, 0].tolist()
         return values
+
+    def stripes(self) -> list[tuple[Point, Point]] | None:
+        """Both ends of each black stretch of wall. None if no camera sees them."""
+        if not self._senses.sees:
+            return None
+        found, black = [], np.diff(self._paint) == 0
+        for row in segment_rows(self.arena):
+            (x, y, dx, dy), first, length = row[:4], round(row[world.ALONG]), row[world.LENGTH]
+            edges = np.diff(black[first : first + math.ceil(length)], prepend=False, append=False).nonzero()[0]
+            ends = [(x + dx * along, y + dy * along) for along in np.minimum(edges, length).tolist()]
+            found += zip(ends[::2], ends[1::2], strict=True)
+        return found
 
     def pose(self) -> tuple[float, float, float]:
         x, y, cos, sin = self._block[: world.GAP, 0].tolist()

@@ -24,6 +24,7 @@ from kheperad.host.processes import take_realtime
 from kheperad.virtual.faults import KINDS, Exchange
 from kheperad.virtual.setting import ARENAS, Setting
 from kheperad.virtual.terminal import Terminal
+from kheperad.virtual.truth import TruthServer, scene_of
 from kheperad.virtual.wire import Wire
 
 DERIVED = ("speeds", "counters", "brightest", "darkest")
@@ -70,10 +71,12 @@ class VirtualRobot:
         self._body = SimulatedBody(robot, sensors, arena, physics, paint, args.seed, args.pose)
         self._args, self._log = args, log
         self._replied = 0.0
-        self.terminal = Terminal(args.link, driver.baud)
+        self._truth = TruthServer(self._body.pose, scene_of(arena, robot, self._body.stripes()))
+        self.terminal = Terminal(args.link, driver.baud, self._truth)
         self.wire = Wire(driver.firmware(self._body), driver, self._write, args.lockstep, args.seed)
         self.terminal.on_data = self._receive
         self.wire.round_trip_s = (args.round_trip or 0) / 1e3
+        self.wire.on_executed = lambda exchange: self._truth.tell()
         self.wire.on_replied = self._record
         self.wire.faults.unplug = self._unplug
 
@@ -93,6 +96,7 @@ class VirtualRobot:
         from kheperad.tasks.conditions import Stream, stream
 
         self._body.enter(*self._setting.drawn(self._body.robot, seed), stream(seed, Stream.STRIPES))
+        self._truth.scene = scene_of(self._body.arena, self._body.robot, self._body.stripes())
         self._body.scatter()
 
     def _unplug(self, seconds: float) -> None:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from kheperad.api.errors import KheperaError
 from kheperad.link.route import unlock
+from kheperad.virtual.truth import TruthServer
 
 BAUDS = {getattr(termios, name): int(name[1:]) for name in dir(termios) if name[0] == "B" and name[1:].isdigit()}
 TIOCGEXCL = 0x80045440
@@ -18,9 +19,9 @@ UNLOCK_S = 0.5
 
 
 class Terminal:
-    def __init__(self, link: Path | None, baud: int) -> None:
+    def __init__(self, link: Path | None, baud: int, truth: TruthServer) -> None:
         self._loop = asyncio.get_running_loop()
-        self._link, self._baud = link, baud
+        self._link, self._baud, self._truth = link, baud, truth
         self._ends: tuple[int, int] | None = None
         self.device = ""
         self.on_data: Callable[[bytes, float], None] = lambda data, now: None
@@ -36,6 +37,7 @@ class Terminal:
         termios.tcsetattr(slave, termios.TCSANOW, attributes)
         os.set_blocking(master, False)
         self.device = os.ttyname(slave)
+        self._truth.open(self.device)
         self._loop.add_reader(master, self._readable, master)
         self._forget_lock(self._ends)
         if self._link:
@@ -54,6 +56,7 @@ class Terminal:
         if self._ends:
             if self._link:
                 self._link.unlink(missing_ok=True)
+            self._truth.close()
             self._loop.remove_reader(self._ends[0])
             for end in self._ends:
                 os.close(end)

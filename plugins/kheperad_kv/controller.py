@@ -196,7 +196,14 @@ class NetController(Controller):
             nodes[at].name: {"input": self._inputs.item(at), "output": self._outputs.item(at)} for at in self._probed
         }
         shown = self._layers if len(nodes) <= MOST_SHOWN_NODES else []
-        return {"probes": probes, "activations": [self._outputs[layer.span].tolist() for layer in shown]}
+        activations = [self._outputs[layer.span].tolist() for layer in shown]
+        motors = {
+            f"{row},{at - layer.span.start}": ("left", "right")[side]
+            for side, at in self._motors.items()
+            for row, layer in enumerate(shown)
+            if layer.span.start <= at < layer.span.stop
+        }
+        return {"probes": probes, "activations": activations, "motors": motors}
 
     def snapshot(self) -> bytes:
         header = json.dumps([self._first_step, self._random.bit_generator.state])

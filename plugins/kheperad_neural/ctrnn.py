@@ -12,7 +12,7 @@ from msgspec import Meta
 
 from kheperad.api import Reals, Robot, Wheels
 from kheperad_neural import draw
-from kheperad_neural.network import MOST_NEURONS, WHEELS, Network, Numbers, Shared, silenced
+from kheperad_neural.network import MOST_NEURONS, WHEELS, Network, Numbers, Shared, shown, silenced
 
 TAU_SPREAD = 3.0
 """A gene of 1 makes the time constant 20 times `tau_s`, and one of -1 a twentieth."""
@@ -73,4 +73,4 @@ class Ctrnn(Network):
     def telemetry(self, state: Numbers, inputs: Numbers) -> Mapping[str, Any]:
         first, end = len(self.input_names), len(self.input_names) + len(self._neurons)
         layers = state[:first], state[first : end - 2], state[end - 2 : end]
-        return {"activations": [layer.tolist() for layer in layers if len(layer)]}
+        return shown([layer for layer in layers if len(layer)])

@@ -9,7 +9,7 @@ from msgspec import Meta
 
 from kheperad.api import Reals, Robot, Wheels
 from kheperad_neural import draw
-from kheperad_neural.network import MOST_NEURONS, WHEELS, Network, Numbers, Shared, silenced
+from kheperad_neural.network import MOST_NEURONS, WHEELS, Network, Numbers, Shared, shown, silenced
 
 Layers = Annotated[tuple[Annotated[int, Meta(ge=1, le=MOST_NEURONS)], ...], Meta(max_length=3)]
 
@@ -69,4 +69,4 @@ class Mlp(Network):
 
     def telemetry(self, state: Numbers, inputs: Numbers) -> Mapping[str, Any]:
         edges = itertools.accumulate(self._sizes, initial=0)
-        return {"activations": [state[first:end].tolist() for first, end in itertools.pairwise(edges)]}
+        return shown([state[first:end] for first, end in itertools.pairwise(edges)])

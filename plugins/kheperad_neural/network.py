@@ -30,6 +30,12 @@ class Network(Encoding):
         self.input_names, self.scales = inputs.names, inputs.scales
 
 
+def shown(layers: Sequence[Numbers]) -> Mapping[str, Any]:
+    """As telemetry. The last layer drives the wheels."""
+    motors = {f"{len(layers) - 1},{node}": wheel for node, wheel in enumerate(WHEELS)}
+    return {"activations": [layer.tolist() for layer in layers], "motors": motors}
+
+
 def silenced(genome: Numbers, neurons: Sequence[str], genes: Sequence[int]) -> Mapping[str, Numbers]:
     """Each neuron has so many genes in a row. With all of them 0, its output stays 0."""
     lesioned, first = {}, 0

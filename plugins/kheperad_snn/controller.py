@@ -14,6 +14,7 @@ from kheperad_snn.network import DELAYS, PIXELS, Network
 from kheperad_snn.wiring import Wiring, decode
 
 MOST_UNROLLED_WORDS = 4
+MOTORS = {"n0": "left forward", "n1": "left back", "n2": "right forward", "n3": "right back"}
 
 
 class Packing:
@@ -109,4 +110,4 @@ class SpikingController(BatchController):
         words = self.state[packing.raster : packing.raster + updates * packing.words, 0].copy()
         raster = np.unpackbits(words.view(np.uint8), bitorder="little").reshape(updates, -1).T.tolist()
         spikes = {name: [t for t, bit in enumerate(row) if bit] for name, row in zip(self._names, raster, strict=False)}
-        return {"spikes": spikes, "updates": updates}
+        return {"spikes": spikes, "updates": updates, "motors": MOTORS}

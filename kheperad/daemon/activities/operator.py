@@ -8,7 +8,7 @@ import structlog
 
 from kheperad.daemon.connection import Connection
 from kheperad.daemon.safety.hold import Hold, Work
-from kheperad.daemon.states import States
+from kheperad.daemon.states import ESTOP_REASON, States
 from kheperad.daemon.store import Store
 from kheperad.daemon.transitions import Action, Event
 from kheperad.host.stops import SHUTDOWN, LastStops
@@ -56,7 +56,7 @@ class Operator:
     async def estop(self, work: Work) -> None:
         self.step_in()
         self.hold.stop(work.name)
-        self._states.handle(Event.ESTOP, "emergency stop. `kheperactl clear` lifts it.")
+        self._states.handle(Event.ESTOP, ESTOP_REASON)
         await asyncio.shield(self._store_latch())
         await asyncio.shield(self._store_stops())
         await self.confirmed_stop()
