@@ -18,6 +18,7 @@ from benchmarks import (
     stops,
     thymio,
     transfer,
+    workloads,
 )
 from benchmarks.report import print_table
 
@@ -30,6 +31,7 @@ MODULES = (
     observing,
     kv,
     simulator,
+    workloads,
     seams,
     interfaces,
     scale_out,

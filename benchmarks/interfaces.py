@@ -34,7 +34,7 @@ def cold():
             rig.env["XDG_CACHE_HOME"] = str(rig.folder)
             began = time.perf_counter()
             assert "Compiling" in rig.run(*words).stderr
-            yield Figure(f"first use: {name}", time.perf_counter() - began, "s", at_most=20)
+            yield Figure(f"first use: {name}", time.perf_counter() - began, "s", at_most=8)
 
 
 def commands_at_size():

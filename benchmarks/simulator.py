@@ -59,7 +59,7 @@ def beside_enki(rig, label, targets, *compiler_flags):
 
 def throughput():
     with Rig() as rig:
-        yield from beside_enki(rig, "", (3.3, 2))
+        yield from beside_enki(rig, "", (10, 6))
 
 
 def without_avx512():

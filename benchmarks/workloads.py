@@ -13,6 +13,7 @@ from benchmarks.simulator import CORE, build_enki
 from kheperad.api import Bits
 from kheperad.evolve import Judge, evolve, load_experiment, rollout
 from kheperad.evolve.scoring import in_simulation
+from kheperad.host.processes import keep_freed_memory
 from tests.rig import ROOT, Rig
 
 POPULATION = 64
@@ -70,6 +71,7 @@ def outside_the_simulator(preset, **changes):
 
 
 def workloads():
+    keep_freed_memory()  # as khepera-evolve does
     with Rig() as rig:
         build_enki(rig)
         enki = float(rig.run(*CORE, "./enki", "infrared").stdout)

@@ -128,7 +128,7 @@ def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any
     return result
 
 
-_type_info = functools.lru_cache(128)(msgspec.inspect.type_info)
+_type_info: Any = functools.lru_cache(128)(msgspec.inspect.type_info)
 
 
 def convert(table: Mapping[str, Any], kind: type[T], where: str) -> T:

@@ -13,6 +13,7 @@ from kheperad.api.settings import choices
 from kheperad.cli import assessing, elites, transferring
 from kheperad.cli.changes import add_changes, changes_of, experiment_of
 from kheperad.host import clock, command_line
+from kheperad.host.processes import keep_freed_memory
 
 if TYPE_CHECKING:
     from kheperad.evolve.runs.directory import Summary
@@ -128,6 +129,7 @@ def add_running(parser: command_line.Parser) -> None:
 
 
 def main() -> None:
+    keep_freed_memory()
     parser = command_line.Parser(prog="khepera-evolve", description="Evolve controllers in simulation or on robots.")
 
     running = parser.command("run", run, "begin a run; it simulates unless given sockets")

@@ -55,7 +55,7 @@ def die_with_parent() -> None:
 
 
 def keep_freed_memory() -> None:
-    """Dask has glibc give back every 64 KiB that is freed, and then each generation waits for fresh pages."""
+    """Else glibc gives back large arrays, and under Dask small ones too. Then each generation waits for fresh pages."""
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         mallopt(M_TRIM_THRESHOLD, KEPT_BYTES)
         mallopt(M_MMAP_THRESHOLD, KEPT_BYTES)

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 _STUDENT_975 = (12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262, 2.228)
-"""SciPy has these, but numba would import it at each start if it were installed."""
+"""SciPy has these, but takes a second to import."""
 
 
 def mean_interval(values: ArrayLike) -> tuple[float, float] | None:

@@ -44,4 +44,4 @@ class KernelCache(caching.FunctionCache):  # type: ignore[misc]
     def load_overload(self, signature: Any, target_context: Any) -> Any:
         """numba would first import all that it can compile, which takes as long as importing numba itself."""
         rtsys.initialize(target_context)
-        return self._load_overload(signature, target_context)  # type: ignore[no-untyped-call]
+        return self._load_overload(signature, target_context)

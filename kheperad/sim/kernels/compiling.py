@@ -31,7 +31,7 @@ def kernel(signature: Any = None, allocates: bool = False) -> Callable[[F], F]:
         if function.__closure__ and signature is not None:
             # Machine code is found by name, and that of two closures of one function may come from the cache.
             function.__qualname__ += "_" + fingerprint.of_code(function)[:16]
-        compiled: Any = numba.njit(nogil=True, **OPTIONS | {"_nrt": allocates})(function)
+        compiled: Any = numba.njit(nogil=True, no_cfunc_wrapper=True, **OPTIONS | {"_nrt": allocates})(function)
         before, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _folder()  # or numba writes beside the source
         try:
             compiled._cache = KernelCache(function, Path(_folder()))
