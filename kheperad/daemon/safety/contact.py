@@ -20,7 +20,7 @@ SMOOTHING = 0.4
 """The weight of a new reading, so that noise and a damaged digit neither start nor end anything."""
 OFFSET_SMOOTHING = 0.1
 """Heavier, or the lowest reading would be a dip of the noise."""
-KEENEST = 3.0
+KEENEST = 2.25
 """Times what its model's curve gives, for a wall far off a sensor's axis."""
 BESIDE_DEG = 60.0
 NEW_VIEW_DEG = 45.0
