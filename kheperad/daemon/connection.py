@@ -9,7 +9,14 @@ from kheperad.api.errors import KheperaError, blaming
 from kheperad.daemon.config import Config
 from kheperad.daemon.safety.guardian import Duty
 from kheperad.daemon.safety.lease import Lease
-from kheperad.link.handshake import LONGEST_ROUND_TRIP_S, is_in_lockstep, round_trips_s, stop_and_drain, with_round_trip
+from kheperad.link.handshake import (
+    LATE_S,
+    LONGEST_ROUND_TRIP_S,
+    is_in_lockstep,
+    round_trips_s,
+    stop_and_drain,
+    with_round_trip,
+)
 from kheperad.link.ports import Port
 from kheperad.link.scheduler import Scheduler
 from kheperad.robots.readings import Readings
@@ -109,7 +116,10 @@ class Connection:
         self._misses.clear()
 
     async def _measure(self) -> None:
-        if not (samples_s := await round_trips_s(self.link, self.driver, ROUND_TRIPS)):
+        samples_s = await round_trips_s(self.link, self.driver, ROUND_TRIPS)
+        if samples_s and min(samples_s) > LATE_S:  # they may all have been late
+            samples_s += await round_trips_s(self.link, self.driver, ROUND_TRIPS)
+        if not samples_s:
             raise LinkLost(self.trouble or "the robot has stopped answering.")
         self.driver = with_round_trip(self.driver, samples_s)
 

@@ -12,6 +12,7 @@ QUIET_S = 0.05
 LONGEST_DRAIN_S = 1.0
 LONGEST_ROUND_TRIP_S = 0.25
 NEGLIGIBLE_S = 0.004
+LATE_S = 0.04
 
 
 async def stop_and_drain(link: Link, driver: Driver) -> bool:
@@ -68,8 +69,11 @@ async def round_trips_s(link: Link, driver: Driver, count: int) -> list[float]:
 
 
 def with_round_trip(driver: Driver, samples_s: Sequence[float]) -> Driver:
-    """The budget already has a turnaround for each exchange, and a reserve that covers a cable's little more."""
-    typical_s = statistics.median(samples_s)
+    """The budget already has a turnaround for each exchange, and a reserve that covers a cable's little more.
+
+    A reply that took far longer than the quickest was late, which tells nothing of the line.
+    """
+    typical_s = statistics.median(each for each in samples_s if each <= min(samples_s) + LATE_S)
     return driver.changed(round_trip_s=typical_s - TURNAROUND_S if typical_s >= NEGLIGIBLE_S else 0.0)
 
 

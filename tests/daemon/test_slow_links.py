@@ -76,6 +76,22 @@ def test_a_tick_that_cannot_fit_is_refused_with_a_period_that_does(model, round_
     run(main(run(refusal())))
 
 
+@pytest.mark.parametrize("late", [3, 5, 8])
+def test_late_replies_are_not_taken_for_a_round_trip(late):
+    async def main():
+        bench = await connected("khepera3")
+        connection = bench.daemon.connection
+        bench.daemon.states.end()
+        await asyncio.sleep(0.1)
+        connection.link.round_trip_s = 0.25
+        for _ in range(late):
+            bench.order("late")
+        await connection._measure()
+        assert connection.driver.round_trip_s == 0
+
+    run(main())
+
+
 def test_scores_and_steps_are_the_same_when_pipelined():
     async def main(round_trip_ms):
         bench = await connected("epuck", round_trip_ms)
