@@ -3,7 +3,7 @@ JOBS ?= 4
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-system compiled lint benchmarks constraints
+.PHONY: demo test test-system compiled lint benchmarks pictures constraints
 
 demo: $(VENV)/.installed
 	$(BIN)/python -m kheperad.cli.demo
@@ -32,6 +32,10 @@ lint: $(VENV)/.dev
 # Needs g++, libenki-dev, rt-tests, chromium and real-time rights. Pick some with ONLY="idle throughput".
 benchmarks: $(VENV)/.dev
 	$(BIN)/python -m benchmarks $(ONLY)
+
+# The pictures of the live page in docs/. Needs chromium.
+pictures: $(VENV)/.dev
+	$(BIN)/python -m docs.pictures
 
 constraints: $(VENV)/.dev
 	$(BIN)/pip freeze --exclude-editable > constraints.txt

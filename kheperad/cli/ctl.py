@@ -128,9 +128,20 @@ def watch(args: argparse.Namespace) -> None:
 def view(args: argparse.Namespace) -> None:
     import asyncio
 
-    from kheperad.cli.view.server import serve
+    from kheperad.cli.view.live import Live
+    from kheperad.cli.view.playback import Playback
+    from kheperad.cli.view.server import Feed, serve
+    from kheperad.recording.files import Recording
+    from kheperad.recording.index import Index
 
-    asyncio.run(serve(args.socket, args.http_port, lambda url: command_line.show(args, {"url": url}, f"Open {url}")))
+    feed: Feed
+    if args.recording:
+        feed = Playback(Index(Recording(args.recording)))
+    else:
+        with Client(args.socket) as client:
+            client.status()
+        feed = Live(client.path)
+    asyncio.run(serve(feed, args.http_port, lambda url: command_line.show(args, {"url": url}, f"Open {url}")))
 
 
 def record(args: argparse.Namespace) -> None:
@@ -249,7 +260,8 @@ def main() -> None:
     watching = command("watch", watch, "follow the robot: a dashboard, or JSON lines when piped")
     watching.add_argument("--ticks", type=command_line.positive(int), metavar="N", help="end after so many")
 
-    viewing = command("view", view, "serve a live page, on loopback")
+    viewing = command("view", view, "serve a page, on loopback, that shows the robot or plays a recording")
+    viewing.add_argument("recording", nargs="?", type=Path, metavar="FILE.mcap", help="play this; needs no daemon")
     viewing.add_argument(
         "--http-port", type=command_line.whole_number, default=0, metavar="N", help="default: any free one"
     )

@@ -1,123 +1,124 @@
+"""The page's server. test_page.py has the page."""
+
 import http.client
 import json
-import signal
+import os
 import subprocess
 import urllib.parse
 
 import pytest
-from playwright.sync_api import expect
 
 from kheperad.api import Source
-from tests.rig import ROOT, browser, until
+from tests.rig import ROOT, scripted, until
 
-NAME = "=<img src=x onerror=\"document.title='hacked'\">'.bin"
-COLOURS = """id => {
-  const canvas = document.getElementById(id), image = canvas.getContext("2d").getImageData(0, 0, canvas.width, 999);
-  return new Set(new Uint32Array(image.data.buffer)).size;
-}"""
 WEBSOCKET = {
     "Connection": "Upgrade",
     "Upgrade": "websocket",
     "Sec-WebSocket-Version": "13",
     "Sec-WebSocket-Key": "A" * 22 + "==",
 }
+NOBODY = 65534
+NET = (ROOT / "examples/kv/avoid.net").read_bytes()
 
 
-def view(rig, daemon):
-    process = rig.spawn("kheperactl", "--socket", daemon.socket, "view", "--json", stdout=subprocess.PIPE)
+def view(rig, *words):
+    process = rig.spawn("kheperactl", "view", *words, "--json", stdout=subprocess.PIPE)
     return process, json.loads(process.stdout.readline())["url"]
 
 
-@pytest.mark.realtime
-@pytest.mark.system
-def test_the_page_shows_the_robot_says_when_it_is_stale_and_stops_it(rig):
-    robot, daemon = rig.pair("--camera", "paper", camera="paper")
-    daemon.drive(robot, Source(NAME, (ROOT / "examples/vision.bin").read_bytes()))
-    server, url = view(rig, daemon)
-    expect.set_options(timeout=60_000)
-    with browser() as chromium:
-        page, requests, errors = chromium.new_page(), [], []
-        page.on("request", lambda request: requests.append(request.url))
-        page.on("pageerror", lambda error: errors.append(error))
-        page.add_init_script("{ const now = Date.now; Date.now = () => now() + 60_000; }")  # another host's clock
-        page.goto(url)
-        expect(page.locator("#state")).to_have_text("running")
-        expect(page.locator("#controller")).to_have_text(NAME)
-        expect(page.locator("#brain-title")).to_contain_text("Spikes")
-        expect(page.locator("#stale")).to_be_hidden()
-        assert all(
-            until(lambda id=id: page.evaluate(COLOURS, id) > 2) for id in ("ring", "path", "camera", "wheels", "brain")
-        )
-        daemon.ctl("load", ROOT / "examples/kv/avoid.net")
-        expect(page.locator("#probes")).to_contain_text("probe 1,0: input")
-        expect(page.locator("#brain-title")).to_have_text("Activations")
+class Visitor:
+    def __init__(self, rig, *words):
+        self._rig, self.url = rig, urllib.parse.urlsplit(view(rig, *words)[1])
+        self.own = {"Origin": f"http://{self.url.netloc}"}
 
-        page.get_by_role("button", name="STOP").click()
-        expect(page.locator("#state")).to_have_text("idle")
-        assert until(robot.stopped)
+    def ask(self, path, body=None, method="POST", headers=None, user=None):
+        connection, me = http.client.HTTPConnection(self.url.netloc), os.geteuid()
+        self._rig.stack.callback(connection.close)
+        os.seteuid(user or me)
+        try:
+            connection.connect()
+        finally:
+            os.seteuid(me)
+        path = path if path.startswith("/") else self.url.path + path
+        connection.request(method, path, body, self.own if headers is None else headers)
+        response = connection.getresponse()
+        return response.status, response.read().decode()
 
-        robot.inject("unplug 600")
-        expect(page.locator("#stale")).to_contain_text("The robot does not answer")
-        expect(page.locator("#stale")).to_be_visible()
-        robot.inject("plug")
-        expect(page.locator("#stale")).to_be_hidden()
-        daemon.process.kill()
-        expect(page.locator("#stale")).to_contain_text("No daemon")
-        page.keyboard.press("Escape")
-        expect(page.locator("#outcome")).to_contain_text("NOT STOPPED")
-        rig.daemon(robot, camera="paper")
-        expect(page.locator("#stale")).to_be_hidden()
-        server.terminate()
-        expect(page.locator("#stale")).to_be_visible()
-        assert page.title() == "kheperad" and not errors and all(request.startswith(url) for request in requests)
-    assert server.wait() == 0
+    def armed(self):
+        return f"start?ticket={json.loads(self.ask('arm')[1])['ticket']}"
 
 
-@pytest.mark.realtime
-@pytest.mark.system
-def test_stop_works_with_many_tabs_open_and_says_when_it_gets_no_answer(rig):
-    robot, daemon = rig.pair()
-    server, url = view(rig, daemon)
-    expect.set_options(timeout=20_000)
-    with browser() as chromium:
-        window = chromium.new_context()  # its tabs share six connections
-        for count in range(1, 8):
-            (page := window.new_page()).goto(url)
-            expect(page.locator("#state")).to_have_text("idle")
-            if count >= 6:
-                daemon.drive(robot)
-                page.keyboard.press("Escape")
-                until(robot.stopped, timeout_s=10)
-        daemon.drive(robot)
-        server.send_signal(signal.SIGSTOP)
-        page.get_by_role("button", name="STOP").click()
-        expect(page.locator("#outcome")).to_contain_text("NOT STOPPED")
-        server.send_signal(signal.SIGCONT)
-        expect(page.locator("#outcome")).to_be_empty()
-        assert until(robot.stopped)
+@pytest.fixture
+def visited(rig):
+    robot, daemon = rig.pair("--lockstep", stall_s=0)
+    return robot, daemon, Visitor(rig, "--socket", daemon.socket)
 
 
-@pytest.mark.parametrize("method", ["GET", "POST"])
-def test_other_pages_and_other_users_are_refused(rig, method):
-    robot, daemon = rig.pair("--lockstep")
+def test_other_pages_and_those_without_the_address_are_refused(visited):
+    robot, daemon, page = visited
     daemon.drive(robot)
-    url = urllib.parse.urlsplit(view(rig, daemon)[1])
-    path, own = url.path + {"GET": "events", "POST": "stop"}[method], {"Origin": f"http://{url.netloc}"}
-
-    def status(path, headers):
-        connection = http.client.HTTPConnection(url.netloc)
-        rig.stack.callback(connection.close)
-        connection.request(method, path, headers=headers | (WEBSOCKET if method == "GET" else {}))
-        return connection.getresponse().status
-
-    rebound = f"elsewhere.test:{url.port}"
-    for headers in (
+    rebound = f"elsewhere.test:{page.url.port}"
+    strangers = (
         {"Origin": "http://elsewhere.test"},
         {"Origin": "null"},
         {"Host": rebound, "Origin": f"http://{rebound}"},
-    ):
-        assert status(path, headers) == 403
-    assert (
-        status(path.replace(url.path, "/guess/"), own) == 403 and status(path, {}) == {"GET": 101, "POST": 403}[method]
     )
-    assert daemon.status().state == "running" and status(path, own) == {"GET": 101, "POST": 200}[method]
+    for path in ("events", "stop", "load", "arm", "start", "clear"):
+        method, usual = ("GET", WEBSOCKET) if path == "events" else ("POST", {})
+        assert {page.ask(path, None, method, usual | headers)[0] for headers in strangers} == {403}
+        assert page.ask(f"/guess/{path}", None, method, usual | page.own)[0] == 403
+        assert page.ask(path, None, method, usual)[0] == (101 if path == "events" else 403)
+    assert daemon.status().state == "running" and page.ask("stop")[0] == 200 and robot.stopped()
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can be another user")
+def test_another_user_who_has_the_address_can_only_stop(visited):
+    robot, daemon, page = visited
+    assert page.ask("load?name=a.net", NET)[0] == 200
+    for path in ("arm", page.armed(), "load?name=b.net", "clear?state=idle"):
+        assert page.ask(path, NET, user=NOBODY)[0] == 403
+    daemon.drive(robot)
+    assert page.ask("stop", user=NOBODY)[0] == 200 and robot.stopped()
+
+
+def test_only_a_second_step_starts_the_robot_and_a_stop_between_the_two_holds(visited):
+    robot, daemon, page = visited
+    assert "the file is empty" in page.ask("load?name=braitenberg", b"")[1]
+    assert page.ask("load?name=a.net", NET)[0] == 200 and page.ask("start")[0] == 409
+    for meanwhile, cause in (
+        (daemon.client().stop, "an operator stopped"),
+        (lambda: page.ask("stop"), "lapsed"),
+        (lambda: daemon.client().load(Source("b.net", NET)), "another controller"),
+    ):
+        start = page.armed()
+        meanwhile()
+        assert cause in page.ask(start)[1]
+    assert not any(any(exchange["motors"]) for exchange in robot.exchanges)
+    assert page.ask(start := page.armed())[0] == 200 and until(robot.moving)
+    assert "STOP first" in page.ask("load?name=c.net", NET)[1] and daemon.status().controller == "b.net"
+    daemon.client().estop()
+    assert page.ask("clear?state=fault")[0] == 409 and page.ask("clear?state=estopped")[0] == 200
+    assert page.ask(start)[0] == 409 and daemon.status().state == "idle"
+
+
+def test_a_recording_is_served_in_stretches_with_no_way_to_drive(rig):
+    page = Visitor(rig, ROOT / "tests/released/0.1.0/drive.mcap")
+    assert json.loads(page.ask("recording", method="GET")[1])["count"] == 30
+    stretch = json.loads(page.ask("stretch/0", method="GET")[1])
+    assert len(stretch["frames"]) == 30 and stretch["robots"][0]["model"] == "khepera"
+    assert page.ask("stretch/1", method="GET")[0] == 404 and page.ask("arm")[0] == 405
+    assert "not a recording" in rig.run("kheperactl", "view", ROOT / "README.md", ok=False).stderr
+
+
+@pytest.mark.parametrize("model", ["khepera", "thymio", "mazebot"])
+def test_frames_have_the_true_pose_and_every_new_scene(rig, model):
+    robot, daemon = rig.pair("--lockstep", f"--model={model}", "--arena=light", model=model, stall_s=0)
+    frames = daemon.client().watch()
+    first = next(frame for frame in frames if frame.scene)
+    daemon.drive(robot, scripted())
+    daemon.client().stop()
+    robot.inject("scene 7")
+    last = next(frame for frame in frames if frame.scene and frame.scene != first.scene)
+    assert first.scene.lamps and last.scene.lamps != first.scene.lamps and last.pose != first.pose
+    places = [exchange["pose"][:2] for exchange in robot.exchanges]
+    assert all(pytest.approx([f.pose.x_mm, f.pose.y_mm], abs=0.01) in places for f in (first, next(frames)))

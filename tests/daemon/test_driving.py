@@ -163,4 +163,4 @@ def test_with_no_flags_the_commands_find_each_other(rig):
 @pytest.mark.system
 def test_the_demo_shows_a_moving_robot_and_its_timing(rig):
     shown = rig.run(sys.executable, "-m", "kheperad.cli.demo", "--seconds", "3").stdout
-    assert "·" in shown and "running" in shown and "p99" in shown
+    assert "open http://127.0.0.1:" in shown and "·" in shown and "running" in shown and "p99" in shown

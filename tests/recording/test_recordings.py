@@ -53,6 +53,9 @@ def test_the_csv_has_each_tick_and_a_name_stays_text(recorded):
     told = [frame.sensors["proximity"][7] for frame in frames if "proximity" in frame.sensors]
     assert [int(row["proximity_7"]) for row in rows if row["proximity_7"]] == told and len(told) > 30
     assert [float(row["command_left_mm_s"]) for row in rows] == [frame.command_mm_s[0] for frame in frames]
+    assert [float(row["pose_y_mm"]) for row in rows] == [frame.pose.y_mm for frame in frames]
+    counts = [len(frame.telemetry["spikes"]["n0"]) for frame in frames if frame.telemetry]
+    assert [int(row["spikes_n0"]) for row in rows if row["spikes_n0"]] == counts and len(counts) > 30
 
 
 def test_the_same_controller_gives_the_same_commands_and_another_shows_where_it_differs(rig, recorded):
