@@ -15,7 +15,7 @@ from benchmarks.loop import ROUNDS, TICKS, driving, period_errors_ms, scraping, 
 from benchmarks.report import PEAK, Figure, p99
 from kheperad.client import read_source
 from kheperad.recording.files import recording_to
-from tests.rig import QUIET, ROOT, Rig, browser
+from tests.rig import QUIET, ROOT, Rig, browser, fetch
 
 WATCH = b'{"jsonrpc": "2.0", "id": 1, "method": "watch"}\n'
 SHOWN = """new MutationObserver(() => {
@@ -105,11 +105,19 @@ def replay():
             result = json.loads(done.stdout)
             assert result["differing"] == 0 and result["steps"] > 30_000 * hours
             found.append((time.perf_counter() - began, float(done.stderr)))
+        began = time.perf_counter()
+        url = json.loads(rig.spawn("kheperactl", "view", "10.mcap", "--json", stdout=subprocess.PIPE).stdout.readline())
+        opened = time.perf_counter()
+        for stretch in range(1800, 1804):
+            fetch(f"{url['url']}stretch/{stretch}")
+        viewing = opened - began, time.perf_counter() - opened
         size = (rig.folder / "1.mcap").stat().st_size
     yield Figure("replay of an hour, start to exit", found[0][0], "s", at_most=5)
     yield Figure("  its size", size / 1e6, "MB")
     yield Figure("  ten hours", found[1][0], "s")
     yield Figure("  memory for ten hours less that for one", found[1][1] - found[0][1], "MB", at_most=2)
+    yield Figure("view of ten hours: until it prints its address", viewing[0], "s")
+    yield Figure("  fetching the frames for a jump of the slider", viewing[1] * 1e3, "ms")
 
 
 BENCHMARKS = (crowd, observed, replay)

@@ -15,7 +15,7 @@ from kheperad.rpc.scene import Light, Pose, Scene
 from tests.cli.test_view import view
 from tests.rig import ROOT, browser, until
 
-pytestmark = pytest.mark.system, pytest.mark.realtime
+pytestmark = [pytest.mark.system, pytest.mark.realtime]
 
 NAME = "=<img src=x onerror=\"document.title='hacked'\">'.bin"
 PHONE = {"width": 320, "height": 568}

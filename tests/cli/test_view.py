@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import math
 import os
 import subprocess
 import urllib.parse
@@ -9,7 +10,7 @@ import urllib.parse
 import pytest
 
 from kheperad.api import Source
-from tests.rig import ROOT, scripted, until
+from tests.rig import ROOT, until
 
 WEBSOCKET = {
     "Connection": "Upgrade",
@@ -106,19 +107,19 @@ def test_a_recording_is_served_in_stretches_with_no_way_to_drive(rig):
     assert json.loads(page.ask("recording", method="GET")[1])["count"] == 30
     stretch = json.loads(page.ask("stretch/0", method="GET")[1])
     assert len(stretch["frames"]) == 30 and stretch["robots"][0]["model"] == "khepera"
-    assert page.ask("stretch/1", method="GET")[0] == 404 and page.ask("arm")[0] == 405
+    assert page.ask("stretch/1", method="GET")[0] == 404 and page.ask("arm")[0] == 403
     assert "not a recording" in rig.run("kheperactl", "view", ROOT / "README.md", ok=False).stderr
 
 
 @pytest.mark.parametrize("model", ["khepera", "thymio", "mazebot"])
 def test_frames_have_the_true_pose_and_every_new_scene(rig, model):
-    robot, daemon = rig.pair("--lockstep", f"--model={model}", "--arena=light", model=model, stall_s=0)
+    robot, daemon = rig.pair("--lockstep", f"--model={model}", "--arena=light", model=model)
     frames = daemon.client().watch()
     first = next(frame for frame in frames if frame.scene)
-    daemon.drive(robot, scripted())
-    daemon.client().stop()
     robot.inject("scene 7")
     last = next(frame for frame in frames if frame.scene and frame.scene != first.scene)
     assert first.scene.lamps and last.scene.lamps != first.scene.lamps and last.pose != first.pose
-    places = [exchange["pose"][:2] for exchange in robot.exchanges]
-    assert all(pytest.approx([f.pose.x_mm, f.pose.y_mm], abs=0.01) in places for f in (first, next(frames)))
+    daemon.ticks_pass(2)
+    logged = [exchange["pose"] for exchange in robot.exchanges]
+    for pose in (first.pose, last.pose):
+        assert pytest.approx([pose.x_mm, pose.y_mm, math.degrees(pose.heading_rad)], abs=0.01) in logged

@@ -24,7 +24,8 @@ export function show(history) {
   if (!frame) return;
   say("state", frame.state);
   element("state").className = isTick(frame) ? frame.state : `${frame.state} unreached`;
-  say("controller", frame.controller ?? "no controller");
+  say("controller", frame.controller?.split("/").at(-1) ?? "no controller"); // a phone has no room for its folder
+  element("controller").title = frame.controller ?? "";
   say("reason", sentence(frame.reason ?? ""));
   [listTiming, listReadings, drawArena, drawRing, drawCamera, drawWheels, drawController].forEach((panel) => panel(history));
   document.body.dataset.time = frame.time;
