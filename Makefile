@@ -3,7 +3,7 @@ JOBS ?= 4
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-system compiled lint benchmarks pictures constraints
+.PHONY: demo test test-system compiled lint reference benchmarks pictures constraints
 
 demo: $(VENV)/.installed
 	$(BIN)/python -m kheperad.cli.demo
@@ -28,6 +28,9 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+reference: $(VENV)/.dev
+	$(BIN)/python docs/reference/build.py
 
 # Needs g++, libenki-dev, rt-tests, chromium and real-time rights. Pick some with ONLY="idle throughput".
 benchmarks: $(VENV)/.dev

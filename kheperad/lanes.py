@@ -76,6 +76,7 @@ class _Inline:
 
 
 inline = _Inline()
+"""A decorator for a small function on lanes, which kernels may then call."""
 
 
 @inline
@@ -90,13 +91,13 @@ def random_bits(state: Block, row: int) -> Bits:
 
 @inline
 def uniform(state: Block, row: int) -> Floats:
-    """In 0..1."""
+    """A random number from 0 to 1 for each robot."""
     return to_floats(random_bits(state, row) >> 8) * 2.0**-24
 
 
 @inline
 def normal(state: Block, row: int) -> Floats:
-    """Mean 0 and deviation 1, as the sum of four random bytes. Its tails end at 3.45."""
+    """A random number of mean 0 and deviation 1, as the sum of four random bytes. Its tails end at 3.45."""
     x = random_bits(state, row)
     pairs = (x & 0x00FF00FF) + ((x >> 8) & 0x00FF00FF)
     return (to_floats((pairs & 0xFFFF) + (pairs >> 16)) - 510.0) * (1 / 147.8)

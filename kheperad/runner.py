@@ -1,4 +1,4 @@
-"""Runs one controller on one port for so many steps, on the daemon's own loop, link and guardian."""
+"""Runs one controller on one port for a given number of steps, on the daemon's own loop, link and guardian."""
 
 import asyncio
 import logging
@@ -34,7 +34,9 @@ def run(
     on_warning: Callable[[str], None] = lambda text: None,
     began: float | None = None,
 ) -> int | None:
-    """Returns the number of the signal that cut the run short, if one did. The robot is stopped either way.
+    """Drive a robot with one controller, with no daemon.
+
+    Returns the number of the signal that cut the run short, if one did. The robot is stopped either way.
 
     `on_step` runs in the loop: if it blocks, the guardian stops the robot and the run fails.
     The calibration and the stops are those in `config.state_dir`, or else of the daemons that a client would look

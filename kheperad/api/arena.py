@@ -17,35 +17,52 @@ POST_SIDES = 12
 
 
 class Wall(Struct, frozen=True, forbid_unknown_fields=True):
+    """A thin, straight wall."""
+
     start_mm: Point
+    """The x and y of one end."""
     end_mm: Point
+    """The x and y of the other end."""
 
 
 class Box(Struct, frozen=True, forbid_unknown_fields=True):
+    """A rectangular obstacle."""
+
     centre_mm: Point
+    """The x and y of its centre."""
     size_mm: tuple[Length, Length]
+    """Its size along x and along y."""
 
 
 class Post(Struct, frozen=True, forbid_unknown_fields=True):
+    """A round obstacle."""
+
     centre_mm: Point
+    """The x and y of its centre."""
     radius_mm: Length
+    """Its radius."""
 
 
 class Lamp(Struct, frozen=True, forbid_unknown_fields=True):
-    """It is no obstacle. Walls, boxes and posts block its light, except one that it stands on."""
+    """A light, which is no obstacle. Walls, boxes and posts block its light, except one that it stands on."""
 
     centre_mm: Point
+    """Its x and y."""
     reach_mm: Length = 250.0
-    """Where it looks half as bright as from right below."""
+    """The distance from which it looks half as bright as from right below."""
 
 
 class Patch(Struct, frozen=True, forbid_unknown_fields=True):
     """A disc or a rectangle on the floor, which is white elsewhere."""
 
     centre_mm: Point
+    """The x and y of its centre."""
     radius_mm: Length | None = None
+    """Its radius, for a disc."""
     size_mm: tuple[Length, Length] | None = None
+    """Its size along x and along y, for a rectangle."""
     grey: Grey = 0.0
+    """Its shade, from 0 for black to 1 for white."""
 
     def __post_init__(self) -> None:
         if (self.radius_mm is None) == (self.size_mm is None):
@@ -56,17 +73,22 @@ class Line(Struct, frozen=True, forbid_unknown_fields=True):
     """Tape on the floor. To close it, repeat its first point."""
 
     points_mm: Annotated[tuple[Point, ...], Meta(min_length=2, max_length=200)]
+    """The x and y of each point that it runs through."""
     width_mm: Length = 20.0
+    """The width of the tape."""
     grey: Grey = 0.0
+    """Its shade, from 0 for black to 1 for white."""
 
 
 class Start(Struct, frozen=True, forbid_unknown_fields=True):
-    """Where an episode may begin, each from and to. What is left out may be anything."""
+    """Where an episode may begin. Each key is a lowest and a highest value."""
 
     x_mm: Span | None = None
+    """The range of x. Default: the whole width."""
     y_mm: Span | None = None
+    """The range of y. Default: the whole height."""
     heading_deg: Span | None = None
-    """0 is along x, and 90 along y."""
+    """The range of headings, where 0 is along x and 90 along y. Default: any."""
 
     def __post_init__(self) -> None:
         if any(span and span[0] > span[1] for span in (self.x_mm, self.y_mm, self.heading_deg)):
@@ -76,21 +98,34 @@ class Start(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Arena(Struct, frozen=True, forbid_unknown_fields=True):
+    """A walled rectangle and the things in it. Places are in mm from its lower left corner."""
+
     width_mm: Length = 500.0
+    """Its size along x."""
     height_mm: Length = 600.0
+    """Its size along y."""
     stripes: bool = True
+    """Whether the walls have random black and white stripes. If not, they are white."""
     stripe_mm: tuple[Annotated[float, Meta(ge=1, le=10_000)], Length] = (5.0, 50.0)
+    """The narrowest and the widest stripe."""
     dark_mm: Annotated[tuple[Span, ...], Meta(max_length=100)] = ()
-    """Further black stretches, from and to, measured anticlockwise along the walls from the corner."""
+    """More black stretches, each from and to, measured anticlockwise along the walls from the corner."""
     walls: Some[Wall] = ()
+    """A list of `Wall` tables."""
     boxes: Some[Box] = ()
+    """A list of `Box` tables."""
     posts: Some[Post] = ()
+    """A list of `Post` tables."""
     lamp: Lamp | None = None
+    """One `Lamp` table."""
     lamps: Some[Lamp] = ()
-    """Any more."""
+    """A list of more `Lamp` tables."""
     patches: Some[Patch] = ()
+    """A list of `Patch` tables."""
     lines: Annotated[tuple[Line, ...], Meta(max_length=20)] = ()
+    """A list of `Line` tables."""
     start: Start = Start()
+    """A `Start` table. Default: anywhere that is free."""
 
     def __post_init__(self) -> None:
         if self.stripe_mm[0] > self.stripe_mm[1]:

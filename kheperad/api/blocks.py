@@ -14,11 +14,15 @@ from kheperad.api.errors import KheperaError
 from kheperad.api.genome import Encoding, Genome
 
 LANES = 16
+"""How many robots a block holds, and one step computes."""
 Array: TypeAlias = NDArray[np.float32]
+"""A numpy array of float32."""
 
 
 @dataclass(frozen=True)
 class Batch:
+    """Many controllers at once: a compiled step, with its constants and state."""
+
     step: Callable[[Array, Array, Array, Array], None]
     """Made with `kernel(STEP)`."""
     constants: Array
@@ -27,7 +31,7 @@ class Batch:
 
 
 def blocks(rows: ArrayLike, repeats: int = 1) -> Array:
-    """From (rows, robots) to (blocks, rows, 16), with each robot so many times. Spare lanes repeat the last."""
+    """Reshape from (rows, robots) to (blocks, rows, 16), with each robot so many times. Spare lanes repeat the last."""
     table = np.asarray(rows, np.float32)
     robots = np.minimum(np.arange(-(-table.shape[1] * repeats // LANES) * LANES) // repeats, table.shape[1] - 1)
     result = aligned(len(robots) // LANES, len(table))
@@ -44,7 +48,7 @@ def aligned(count: int, rows: int, make: Callable[..., Array] = np.zeros) -> Arr
 
 
 def columns(state: Array, robots: int) -> Array:
-    """From (blocks, rows, 16) to (robots, rows)."""
+    """Reshape from (blocks, rows, 16) to (robots, rows)."""
     return state.swapaxes(1, 2).reshape(len(state) * LANES, -1)[:robots]
 
 

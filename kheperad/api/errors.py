@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator
 
 
 class KheperaError(Exception):
-    """Says what happened, where, and what to try. Commands print it without a traceback."""
+    """An error for users, which says what happened, where, and what to try. Commands print no traceback."""
 
 
 def unknown(what: str, name: str, known: Iterable[str]) -> str:
-    """Word the complaint about a name that is not among `known`."""
+    """The text of an error about a name that is not among `known`, with the nearest one that is."""
     known = list(known)
     nearest = difflib.get_close_matches(name.lower(), known, n=1)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""

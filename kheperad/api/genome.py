@@ -34,17 +34,20 @@ class Space:
 
 
 class Bits(Space):
-    """So many zeros and ones."""
+    """The space of genomes that have this many zeros and ones."""
 
     dtype = "uint8"
 
 
 class Reals(Space):
-    """So many numbers. A search begins between -1 and 1, and may go beyond."""
+    """The space of genomes that have this many real numbers. A search begins between -1 and 1, and may go beyond."""
 
 
 class Encoding:
-    """Give it a `space`, its `needs`, and one of `controller`, `step` and `batch`."""
+    """Makes a controller of each genome.
+
+    Give it a `space`, its `needs`, and one of `controller`, `step` and `batch`.
+    """
 
     needs: Needs = Needs(("proximity",))
     bits: int

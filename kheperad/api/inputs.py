@@ -43,7 +43,7 @@ def khepera_ring(bearings_deg: Sequence[float]) -> tuple[int, ...]:
 
 
 def needs_for(sensors: Sequence[Sensor], robot: Robot, pixels: int = PIXELS, khepera_ring: bool = False) -> Needs:
-    """For a list of sensors that a user gave. `pixels` stands for so many equally spaced ones."""
+    """The `Needs` for a list of sensors' names. `pixels` stands for that many equally spaced pixels."""
     if not sensors or len(set(sensors)) < len(sensors):
         raise KheperaError("`inputs` must name one sensor or more, and each only once.")
     if "pixels" in sensors and (robot.camera is None or robot.camera.pixels < pixels):

@@ -29,7 +29,7 @@ class Optics(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 OPTICS = {"k213": Optics(64, 36.0, 36 / 64), "paper": Optics(16, 150.0, 9.0), "epuck": Optics(60, 48.0, 48 / 60)}
-"""Of the cameras that are known by name."""
+"""The optics of each camera that is known by name."""
 
 
 class Infrared(Struct, frozen=True, forbid_unknown_fields=True):

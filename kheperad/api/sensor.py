@@ -36,7 +36,10 @@ class Units(Struct, frozen=True):
 
 
 class SensorKind(ABC):
-    """The loop's process loads this too, so import numpy only inside `simulate`."""
+    """A kind of sensor: how many numbers it gives, their units, and how it is simulated.
+
+    The loop's process loads this too, so import numpy only inside `simulate`.
+    """
 
     letters: ClassVar[str] = ""
     """What its inputs are called, before their number. By default the sensor's name."""

@@ -16,7 +16,9 @@ Numbers: TypeAlias = "NDArray[Any]"
 
 
 class Episode:
-    """Arrays with a row for each cycle. Each sensor is one too, by its name, with its normalised values.
+    """What happened in one episode, or in many at once.
+
+    Arrays with a row for each cycle. Each sensor is one too, by its name, with its normalised values.
 
     A row holds what the sensors read, the speeds that were then commanded, and where that left the robot.
     A task's plain function gets one episode. The methods of a `Task` get many, along a first axis.
@@ -94,7 +96,7 @@ def mean_reward(episodes: Episode, rewards: ArrayLike) -> NDArray[np.float64]:
 
 
 class Task:
-    """For what a plain function cannot do: draw scenes, keep state, end early, or give a reward for each cycle.
+    """A task that can do more than a plain function: draw scenes, keep state, end early, or reward each cycle.
 
     Define `reward` or `fitness`, and any of the rest. Every array has the axes (episode, cycle, ...), so that
     one call serves a whole generation. The experiment's `task.options` are passed to `__init__`.

@@ -119,12 +119,14 @@ def _losses(ranked: Sequence["Lesion"], has_success: bool) -> str:
 def add_command(parser: command_line.Parser) -> command_line.Parser:
     summary = "score a controller, or a run's champion, on unseen trials: in simulation or on a robot"
     testing = parser.command("test", test, summary)
-    command_line.add_source_arguments(testing)
+    command_line.add_source_arguments(testing, what="a run's directory, a controller's file")
     add = testing.add_argument
     add("--experiment", type=Path, metavar="FILE", help="test under this file's conditions")
-    add("--trials", type=command_line.positive(int), metavar="N", help="default 200, and 10 on a robot")
+    add(
+        "--trials", type=command_line.positive(int), metavar="N", help="how many trials; default 200, and 10 on a robot"
+    )
     add("--socket", metavar="PATH", help="run the trials on this daemon's robot")
-    add("--seed", type=command_line.whole_number, default=0, metavar="N")
+    add("--seed", type=command_line.whole_number, default=0, metavar="N", help="chooses the trials; default 0")
     add("--blind", action="store_true", help="hold the camera at a constant grey")
     add("--lesion", action="store_true", help="silence each input and neuron in turn, and rank the losses")
     add(

@@ -209,22 +209,30 @@ def show_genome(args: argparse.Namespace) -> None:
 
 def main() -> None:
     parser = command_line.Parser(prog="kheperactl", description="Control a running kheperad.")
-    parser.add_argument("--socket", metavar="PATH", help="default: $KHEPERAD_SOCKET, your own daemon, the system's")
+    parser.add_argument(
+        "--socket",
+        metavar="PATH",
+        help="the daemon's socket; default: $KHEPERAD_SOCKET, else your own, else the system's",
+    )
 
     def command(name: str, action: command_line.Action, summary: str) -> command_line.Parser:
         subparser = parser.command(name, action, summary)
-        subparser.add_argument("--socket", metavar="PATH", default=argparse.SUPPRESS)
+        subparser.add_argument(
+            "--socket", metavar="PATH", default=argparse.SUPPRESS, help="the daemon's control socket"
+        )
         return subparser
 
     def add_seed(subparser: command_line.Parser) -> None:
-        subparser.add_argument("--seed", type=command_line.whole_number, metavar="N", help="default: a random one")
+        subparser.add_argument(
+            "--seed", type=command_line.whole_number, metavar="N", help="seeds the controller; default: a random one"
+        )
 
     command("status", reporting(lambda c, _: c.status(), in_full=True), "show the state and timing")
     loading = command("load", reporting(load), "check and install a controller, even on a running robot")
     command_line.add_source_arguments(loading)
     loading.add_argument("--start", action="store_true", help="start the motors too")
     loading.add_argument(
-        "--steps", type=command_line.positive(int), metavar="N", help="stop after so many; 600 are a minute"
+        "--steps", type=command_line.positive(int), metavar="N", help="stop after this many steps; 600 are a minute"
     )
     add_seed(loading)
     add_seed(command("start", reporting(lambda c, args: c.start(args.seed)), "start the loaded controller afresh"))
@@ -234,62 +242,91 @@ def main() -> None:
         command("clear", clear, "lift an emergency stop or a fault"),
     ):
         latch.add_argument(
-            "--state-dir", type=Path, metavar="DIR", help="used if no daemon runs; default: its usual one"
+            "--state-dir",
+            type=Path,
+            metavar="DIR",
+            help="the daemon's state directory, if no daemon runs; default: the usual one",
         )
     led = command("led", reporting(lambda c, args: c.led(args.index, args.state == "on")), "switch an LED")
-    led.add_argument("index", type=int)
-    led.add_argument("state", choices=["on", "off"])
+    led.add_argument("index", type=int, help="the LED's number, from 0")
+    led.add_argument("state", choices=["on", "off"], help="what to switch it to")
 
     scoring = command("evaluate", evaluate, "score a controller from measured wheel speeds")
     command_line.add_source_arguments(scoring)
-    scoring.add_argument("--epochs", type=command_line.positive(int), default=DEFAULT_TRIAL.epochs)
     scoring.add_argument(
-        "--seconds", type=command_line.positive(float), default=DEFAULT_TRIAL.seconds, help="of each epoch"
+        "--epochs",
+        type=command_line.positive(int),
+        default=DEFAULT_TRIAL.epochs,
+        help="how many epochs to score; default %(default)s",
     )
-    scoring.add_argument("--fitness", choices=FITNESS, default=DEFAULT_TRIAL.fitness)
+    scoring.add_argument(
+        "--seconds",
+        type=command_line.positive(float),
+        default=DEFAULT_TRIAL.seconds,
+        help="how long an epoch lasts; default %(default)g",
+    )
+    scoring.add_argument(
+        "--fitness",
+        choices=FITNESS,
+        default=DEFAULT_TRIAL.fitness,
+        help="which of the paper's functions; default %(default)s",
+    )
     scoring.add_argument(
         "--top-speed",
         type=command_line.positive(float),
         metavar="MM_S",
-        help=f"default: the genome's, or {DEFAULT_TRIAL.top_speed_mm_s:g}",
+        help=f"what counts as full speed; default: the genome's, or {DEFAULT_TRIAL.top_speed_mm_s:g}",
     )
-    scoring.add_argument("--reset", metavar="PLUGIN", help="drives before each epoch, or none; default: the daemon's")
+    scoring.add_argument(
+        "--reset", metavar="PLUGIN", help="the plugin that drives before each epoch, or none; default: the daemon's"
+    )
     scoring.add_argument("--trace", action="store_true", help="with --json: add each cycle's readings and command")
     add_seed(scoring)
 
     watching = command("watch", watch, "follow the robot: a dashboard, or JSON lines when piped")
-    watching.add_argument("--ticks", type=command_line.positive(int), metavar="N", help="end after so many")
+    watching.add_argument("--ticks", type=command_line.positive(int), metavar="N", help="end after this many ticks")
 
     viewing = command("view", view, "serve a page, on loopback, that shows the robot or plays a recording")
     viewing.add_argument("recording", nargs="?", type=Path, metavar="FILE.mcap", help="play this; needs no daemon")
     viewing.add_argument(
-        "--http-port", type=command_line.whole_number, default=0, metavar="N", help="default: any free one"
+        "--http-port",
+        type=command_line.whole_number,
+        default=0,
+        metavar="N",
+        help="the page's port; default: any free one",
     )
 
     recording = command("record", record, "record every tick as MCAP, until Ctrl+C")
-    recording.add_argument("recording", type=Path, metavar="FILE.mcap")
-    recording.add_argument("--seconds", type=command_line.positive(float), help="end after so long")
-    recording.add_argument("--csv", type=Path, metavar="FILE.csv", help="export it too")
+    recording.add_argument("recording", type=Path, metavar="FILE.mcap", help="the file to write")
+    recording.add_argument("--seconds", type=command_line.positive(float), help="end after this long")
+    recording.add_argument("--csv", type=Path, metavar="FILE.csv", help="also write the recording as CSV")
     exporting = parser.command("export", export, "write a recording as CSV; needs no daemon")
-    exporting.add_argument("recording", type=Path, metavar="FILE.mcap")
-    exporting.add_argument("csv", type=Path, metavar="FILE.csv")
+    exporting.add_argument("recording", type=Path, metavar="FILE.mcap", help="the recording to read")
+    exporting.add_argument("csv", type=Path, metavar="FILE.csv", help="the file to write")
     replaying = parser.command("replay", replay, "feed a recording to its controller, or another")
-    replaying.add_argument("recording", type=Path, metavar="FILE.mcap")
+    replaying.add_argument("recording", type=Path, metavar="FILE.mcap", help="the recording to read")
     command_line.add_source_arguments(replaying, optional=True)
-    replaying.add_argument("--seed", type=command_line.whole_number, metavar="N", help="default: the recorded one")
+    replaying.add_argument(
+        "--seed", type=command_line.whole_number, metavar="N", help="seeds the controller; default: the recorded seed"
+    )
 
     gripping = command("gripper", gripper, "move or read the gripper turret")
-    gripping.add_argument("--arm", type=int, metavar="N", help="from 165 (up) to 255 (down)")
-    gripping.add_argument("--jaws", choices=["open", "close"])
+    gripping.add_argument("--arm", type=int, metavar="N", help="where the arm should go, from 165 (up) to 255 (down)")
+    gripping.add_argument("--jaws", choices=["open", "close"], help="what the jaws should do")
     calibrating = command("calibrate", calibrate, "spin the robot beside a wall, and even out its infrared sensors")
     calibrating.add_argument("--forget", action="store_true", help="drop the calibration; the robot does not move")
 
     writing = parser.command("host-files", host_files, "write out the systemd units, config, dashboards and examples")
-    writing.add_argument("directory", type=Path, metavar="DIR")
+    writing.add_argument("directory", type=Path, metavar="DIR", help="where to write them")
 
     examining = parser.command("doctor", doctor, "with no daemon running, find the robot and check this host")
-    examining.add_argument("--model", default="khepera", metavar="NAME", help="the default finds all of K-Team's")
-    examining.add_argument("--port", help="default: $KHEPERA_PORT, or the only USB serial adapter")
+    examining.add_argument(
+        "--model",
+        default="khepera",
+        metavar="NAME",
+        help="the kind of robot; needed only for one that is not K-Team's, such as thymio",
+    )
+    examining.add_argument("--port", help="the robot's port; default: $KHEPERA_PORT, or the only USB serial adapter")
 
     genome = parser.command("genome", None, "look into a controller's file; needs no daemon")
     command_line.add_source_arguments(genome.command("show", show_genome, "print the network readably"))

@@ -39,8 +39,12 @@ def elites(args: argparse.Namespace) -> None:
 
 def add_command(parser: command_line.Parser) -> None:
     command = parser.command("elites", elites, "list the fittest elites in a run's archive, or save one as a genome")
-    command.add_argument("run", type=Path, metavar="DIR")
+    command.add_argument("run", type=Path, metavar="DIR", help="the run's directory")
     which = command.add_mutually_exclusive_group()
     which.add_argument("--near", type=float, nargs="+", metavar="X", help="the elite nearest to this descriptor")
-    which.add_argument("--cell", type=command_line.whole_number, metavar="N", help="that of a cell in archive.csv")
-    command.add_argument("--out", type=Path, metavar="FILE", help="save it, by default the fittest, as a genome")
+    which.add_argument(
+        "--cell", type=command_line.whole_number, metavar="N", help="the elite in this cell of archive.csv"
+    )
+    command.add_argument(
+        "--out", type=Path, metavar="FILE", help="save the chosen elite, or else the fittest, as a genome"
+    )

@@ -120,11 +120,22 @@ def table1(args: argparse.Namespace) -> None:
 
 
 def add_running(parser: command_line.Parser) -> None:
-    parser.add_argument("--generations", type=command_line.positive(int), metavar="N")
+    parser.add_argument(
+        "--generations",
+        type=command_line.positive(int),
+        metavar="N",
+        help="how many generations in all; default: the experiment's",
+    )
     parser.add_argument(
         "--jobs", type=command_line.positive(int), metavar="N", help="cores to simulate on; default all"
     )
-    parser.add_argument("--socket", action="append", default=[], metavar="PATH", help="score on this daemon's robot")
+    parser.add_argument(
+        "--socket",
+        action="append",
+        default=[],
+        metavar="PATH",
+        help="score on this daemon's robot; repeat it for several robots",
+    )
     parser.add_argument("--metrics", metavar="HOST:PORT", help="serve the run's metrics, such as on 127.0.0.1:9748")
 
 
@@ -132,50 +143,89 @@ def main() -> None:
     keep_freed_memory()
     parser = command_line.Parser(prog="khepera-evolve", description="Evolve controllers in simulation or on robots.")
 
-    running = parser.command("run", run, "begin a run; it simulates unless given sockets")
-    running.add_argument("experiment", nargs="?", type=Path, metavar="EXPERIMENT.toml")
-    running.add_argument("--preset", metavar="NAME", help="such as proximity-explicit or laplace-explicit")
-    running.add_argument("--out", type=Path, required=True, metavar="DIR")
+    running = parser.command("run", run, "evolve a controller: in the simulator, or with --socket on robots")
     running.add_argument(
-        "--seed", type=command_line.whole_number, metavar="N", help="default: a random one, which is stored"
+        "experiment", nargs="?", type=Path, metavar="EXPERIMENT.toml", help="the experiment's file; or use --preset"
+    )
+    running.add_argument(
+        "--preset", metavar="NAME", help="a ready-made experiment, such as proximity-explicit or light"
+    )
+    running.add_argument("--out", type=Path, required=True, metavar="DIR", help="the directory for the results")
+    running.add_argument(
+        "--seed",
+        type=command_line.whole_number,
+        metavar="N",
+        help="makes the run repeatable; default: a random one, which is stored",
     )
     running.add_argument(
         "--start-from", type=Path, metavar="DIR", help="begin with that run's last generation, or a file of genomes"
     )
-    running.add_argument("--reference", metavar="GENOME", help="rescore it in each generation, to show drift")
+    running.add_argument(
+        "--reference", metavar="GENOME", help="score this genome again in each generation, to show drift"
+    )
     running.add_argument("--saver", action="store_true", help="end hopeless epochs early, and retry contenders")
     add_running(running)
     add_changes(running)
 
     resuming = parser.command("resume", resume, "go on with a run or a transfer, or make a run longer")
-    resuming.add_argument("out", type=Path, metavar="DIR")
+    resuming.add_argument("out", type=Path, metavar="DIR", help="the run's directory")
     add_running(resuming)
 
     add_changes(assessing.add_command(parser))
 
     reporting = parser.command("report", report, "write report.html and figures into a run's directory")
-    reporting.add_argument("out", type=Path, metavar="DIR")
+    reporting.add_argument("out", type=Path, metavar="DIR", help="the run's directory")
     reporting.add_argument("compare", nargs="*", type=Path, metavar="OTHER", help="runs to draw beside it")
 
     elites.add_command(parser)
     transferring.add_commands(parser)
 
-    sweeping = parser.command("sweep", sweep, "simulate presets, times a grid, times seeds; run it again to resume")
-    sweeping.add_argument("--preset", nargs="+", action="extend", required=True, metavar="NAME", help="or FILE.toml")
-    sweeping.add_argument(
-        "--grid", action="append", default=[], metavar="KEY=A,B", help="as in search.mutation=0.01,0.05"
+    sweeping = parser.command(
+        "sweep", sweep, "simulate many runs, over presets, settings and seeds; repeat it to resume"
     )
-    sweeping.add_argument("--seeds", type=command_line.positive(int), required=True, metavar="N")
-    sweeping.add_argument("--out", type=Path, required=True, metavar="DIR")
-    sweeping.add_argument("--generations", type=command_line.positive(int), metavar="N")
+    sweeping.add_argument(
+        "--preset",
+        nargs="+",
+        action="extend",
+        required=True,
+        metavar="NAME",
+        help="the presets or experiments' files to run",
+    )
+    sweeping.add_argument(
+        "--grid",
+        action="append",
+        default=[],
+        metavar="KEY=A,B",
+        help="try each of these values, as in search.mutation=0.01,0.05",
+    )
+    sweeping.add_argument(
+        "--seeds", type=command_line.positive(int), required=True, metavar="N", help="how many runs of each condition"
+    )
+    sweeping.add_argument("--out", type=Path, required=True, metavar="DIR", help="the directory for the results")
+    sweeping.add_argument(
+        "--generations",
+        type=command_line.positive(int),
+        metavar="N",
+        help="how many generations in all; default: the experiment's",
+    )
     sweeping.add_argument("--jobs", type=command_line.positive(int), metavar="N", help="local cores; default all")
-    sweeping.add_argument("--scheduler", metavar="ADDRESS", help="of a Dask cluster, such as tls://HOST:8786")
-    sweeping.add_argument("--no-tls", action="store_true", help="accept a scheduler elsewhere that anyone can use")
+    sweeping.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster, such as tls://HOST:8786")
+    sweeping.add_argument(
+        "--no-tls",
+        action="store_true",
+        help="accept a scheduler on another host without TLS; anyone can run code on it",
+    )
     add_changes(sweeping)
 
     table = parser.command("table1", table1, "rerun the paper's Table 1")
-    table.add_argument("--seeds", type=command_line.positive(int), default=20, metavar="N")
-    table.add_argument("--jobs", type=command_line.positive(int), metavar="N")
+    table.add_argument(
+        "--seeds",
+        type=command_line.positive(int),
+        default=20,
+        metavar="N",
+        help="how many runs of each experiment; default 20",
+    )
+    table.add_argument("--jobs", type=command_line.positive(int), metavar="N", help="cores to simulate on; default all")
     add_changes(table)
     parser.run()
 

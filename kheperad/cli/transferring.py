@@ -71,31 +71,67 @@ def go_on(args: argparse.Namespace, experiment: "Experiment | None", socket: str
 
 def add_commands(parser: command_line.Parser) -> None:
     fitting = parser.command("fit", fit, "let a robot measure itself in its arena, and write its [physics]")
-    fitting.add_argument("recording", nargs="?", type=Path, metavar="RECORDING", help="fit this, and drive nothing")
-    fitting.add_argument("--out", type=Path, required=True, metavar="FILE.toml")
-    fitting.add_argument("--seconds", type=command_line.positive(float), metavar="S", help="default 270, at most 300")
+    fitting.add_argument(
+        "recording", nargs="?", type=Path, metavar="RECORDING", help="fit this recording, and drive no robot"
+    )
+    fitting.add_argument(
+        "--out", type=Path, required=True, metavar="FILE.toml", help="the file for the [physics] table"
+    )
+    fitting.add_argument(
+        "--seconds", type=command_line.positive(float), metavar="S", help="how long to drive; default 270, at most 300"
+    )
 
     comparing = parser.command("compare", compare, "score a controller in the simulator and on a robot")
     command_line.add_source_arguments(comparing)
     add = comparing.add_argument
     add("--experiment", type=Path, metavar="FILE", help="compare under this file's conditions")
-    add("--trials", type=command_line.positive(int), default=10, metavar="N", help="on the robot; default 10")
-    add("--tolerance", type=command_line.positive(float), metavar="GAP", help="default 3%% of the fitness")
+    add(
+        "--trials",
+        type=command_line.positive(int),
+        default=10,
+        metavar="N",
+        help="how many trials on the robot; default 10",
+    )
+    add(
+        "--tolerance",
+        type=command_line.positive(float),
+        metavar="GAP",
+        help="the largest gap that counts as agreeing; default 3%% of the fitness",
+    )
     add_changes(comparing)
 
     moving = parser.command("transfer", transfer, "fit a robot, evolve in its simulator, and try the finalists on it")
     add = moving.add_argument
-    add("experiment", nargs="?", type=Path, metavar="EXPERIMENT.toml")
-    add("--preset", metavar="NAME", help="such as proximity-robust")
-    add("--out", type=Path, required=True, metavar="DIR")
-    add("--minutes", type=command_line.positive(float), metavar="M", help="of the robot's time in all; default 30")
+    add("experiment", nargs="?", type=Path, metavar="EXPERIMENT.toml", help="the experiment's file; or use --preset")
+    add("--preset", metavar="NAME", help="a ready-made experiment, such as proximity-robust")
+    add("--out", type=Path, required=True, metavar="DIR", help="the directory for the results")
+    add(
+        "--minutes",
+        type=command_line.positive(float),
+        metavar="M",
+        help="how much of the robot's time to use in all; default 30",
+    )
     add("--searches", type=command_line.positive(int), metavar="N", help="separate runs in the simulator; default 3")
-    add("--generations", type=command_line.positive(int), metavar="N")
+    add(
+        "--generations",
+        type=command_line.positive(int),
+        metavar="N",
+        help="how many generations in all; default: the experiment's",
+    )
     add("--jobs", type=command_line.positive(int), metavar="N", help="cores to simulate on; default all")
-    add("--seed", type=command_line.whole_number, metavar="N", help="default: a random one, which is stored")
+    add(
+        "--seed",
+        type=command_line.whole_number,
+        metavar="N",
+        help="seeds what is random; default: a random one, which is stored",
+    )
     add_changes(moving)
 
     for command in (fitting, comparing):
-        command.add_argument("--seed", type=command_line.whole_number, default=0, metavar="N")
+        command.add_argument(
+            "--seed", type=command_line.whole_number, default=0, metavar="N", help="seeds what is random; default 0"
+        )
     for command in (fitting, comparing, moving):
-        command.add_argument("--socket", metavar="PATH", help="of the robot's daemon; default: the usual one")
+        command.add_argument(
+            "--socket", metavar="PATH", help="the socket of the robot's daemon; default: the usual one"
+        )

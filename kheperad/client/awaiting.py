@@ -15,7 +15,10 @@ T = TypeVar("T")
 
 
 class AsyncClient(calls.Methods):
-    """Each call has a connection of its own: calls can overlap, and cancelling `evaluate` stops the robot."""
+    """A `Client` for asyncio, with the same methods.
+
+    Each call has a connection of its own: calls can overlap, and cancelling `evaluate` stops the robot.
+    """
 
     def __init__(self, socket: str | Path | None = None, began: float | None = None) -> None:
         super().__init__(began)

@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 
 class Client(calls.Methods):
-    """One connection, for one thread. Every failure is a `Refused`."""
+    """A connection to a daemon, for one thread. Every failure raises `Refused`."""
 
     def __init__(self, socket: str | Path | None = None, began: float | None = None) -> None:
         super().__init__(began)

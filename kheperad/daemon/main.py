@@ -96,22 +96,24 @@ def run(args: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parser = command_line.Parser(
-        prog="kheperad", description="Drive a Khepera-family robot. Flags beat the config file."
-    )
-    parser.add_argument("--config", type=Path, metavar="FILE")
+    parser = command_line.Parser(prog="kheperad", description="Drive a robot. A flag wins over the config file.")
+    parser.add_argument("--config", type=Path, metavar="FILE", help="read settings from this TOML file")
     parser.add_argument("--port", help="a device, socket://HOST:PORT, or sim:// for a virtual robot")
-    parser.add_argument("--baud", type=int, metavar="N", help="default: the model's usual rate")
+    parser.add_argument("--baud", type=int, metavar="N", help="the line's speed; default: the model's usual rate")
     parser.add_argument(
-        "--model", metavar="NAME", help=f"one of {', '.join(installed.names('robot'))}; default khepera"
+        "--model",
+        metavar="NAME",
+        help=f"the kind of robot: one of {', '.join(installed.names('robot'))}; default khepera",
     )
     parser.add_argument("--camera", metavar="NAME", help="auto (the default), none, k213, paper or epuck")
     parser.add_argument(
         "--floor-channel", type=int, metavar="N", help="the analogue channel of a Khepera's floor sensor"
     )
-    parser.add_argument("--socket", metavar="PATH", help="the control socket")
-    parser.add_argument("--metrics", metavar="HOST:PORT", help=f"or off; default {DEFAULT_METRICS}")
-    parser.add_argument("--state-dir", metavar="DIR")
+    parser.add_argument("--socket", metavar="PATH", help="where to make the control socket")
+    parser.add_argument(
+        "--metrics", metavar="HOST:PORT", help=f"where to serve metrics, or off; default {DEFAULT_METRICS}"
+    )
+    parser.add_argument("--state-dir", metavar="DIR", help="the folder for stops, calibration and recordings of faults")
     parser.add_argument(
         "--max-speed",
         type=command_line.positive(float),
@@ -120,7 +122,11 @@ def main() -> None:
         help="cap the wheels' speed; default 250",
     )
     parser.add_argument(
-        "--period", type=command_line.positive(float), dest="period_s", metavar="SECONDS", help="of a tick; default 0.1"
+        "--period",
+        type=command_line.positive(float),
+        dest="period_s",
+        metavar="SECONDS",
+        help="the time from one tick to the next; default 0.1",
     )
     parser.add_argument(
         "--free-run",

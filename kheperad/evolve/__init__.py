@@ -1,4 +1,4 @@
-"""Evolution, in the simulator or on robots. docs/evolving.md shows it in use."""
+"""Evolution, in the simulator or on robots."""
 
 import importlib
 from typing import TYPE_CHECKING
@@ -35,6 +35,7 @@ _HOMES = {
     "compare": "transferring.comparing",
     "transfer": "transferring.stages",
 }
+__all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> object:

@@ -23,31 +23,40 @@ SAVER_GENERATIONS = 26
 
 
 class Search(Struct, frozen=True, forbid_unknown_fields=True):
+    """How genomes are proposed, and how the champion is chosen."""
+
     generations: Annotated[int, Meta(ge=1, le=10**7)] = 12
+    """How many generations to run. The first is random."""
     population: Annotated[int, Meta(ge=2, le=100_000)] = 60
+    """How many individuals a generation has."""
     algorithm: Literal["genetic", "cma", "novelty", "map-elites"] = "genetic"
+    """`genetic`, `cma`, `novelty` or `map-elites`."""
     sigma: Annotated[float, Meta(gt=0, le=2)] = 0.3
     """CMA-ES's first step size, and how far a mutation moves a real number."""
     saver: bool = False
+    """Save robot time: end hopeless epochs early, and give a second epoch only to the best."""
     collision_penalty: Annotated[float, Meta(ge=0)] = 0.0
     """In simulation, selection takes off this much for each collision a minute. Stored fitness is without it."""
     parents: Annotated[int, Meta(ge=1)] | None = None
-    """By default a quarter of the population."""
+    """How many of the best individuals breed. Default: a quarter of the population."""
     crossover: Chance = 0.1
+    """The chance that a pair of parents swap parts of their genomes."""
     mutation: Chance = 0.05
+    """The chance that each gene of a child is changed."""
     elite: Annotated[int, Meta(ge=0)] = 1
+    """How many of the best individuals pass unchanged to the next generation."""
     finalists: Annotated[int, Meta(ge=1, le=1000)] | None = None
-    """By default 24 in simulation, and 5 on a robot."""
+    """How many individuals are retested to choose the champion. Default: 24 in simulation, 5 on a robot."""
     retest_epochs: Annotated[int, Meta(ge=1, le=1000)] | None = None
-    """By default 32 in simulation, and 6 on a robot."""
+    """How many epochs a retest has. Default: 32 in simulation, 6 on a robot."""
     cells: Annotated[int, Meta(ge=2, le=100_000)] = 2500
-    """Of the archive. A grid has as near to this many as it can."""
+    """How many cells the archive has. A grid has as near to this many as it can."""
     neighbours: Annotated[int, Meta(ge=1, le=1000)] = 15
-    """Novelty is the mean distance to so many."""
+    """Novelty is the mean distance to this many nearest descriptors."""
     descriptor_ranges: tuple[tuple[float, float], ...] = ()
-    """In place of the task's."""
+    """The lowest and highest value of each number in a descriptor. Default: the task's."""
     keep_all: bool = False
-    """Every result goes into results.jsonl, however long the run."""
+    """Write every individual to results.jsonl, however long the run is."""
 
     def __post_init__(self) -> None:
         if not all(0 < high - low < math.inf for low, high in self.descriptor_ranges):
@@ -71,6 +80,8 @@ class Search(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Experiment(Conditions, frozen=True):
+    """All the settings of a run: its task, controller, search, robot and arena."""
+
     controller: dict[str, Any] = msgspec.field(default_factory=dict)
     """`plugin`, and that plugin's parameters."""
     search: Search = Search()
@@ -130,7 +141,10 @@ def load_experiment(
     changes: Mapping[str, Any] | None = None,
     base: Mapping[str, Any] | None = None,
 ) -> Experiment:
-    """A file may name its own `preset`. `base` stands in if there is none."""
+    """Make an `Experiment` from a preset, a TOML file and changes. Each wins over the one before.
+
+    A file may name its own `preset`. `base` stands in if there is none.
+    """
     tables = read_toml(Path(file)) if file else {}
     named = tables.pop("preset", None)
     start = preset_tables(preset or named) if preset or named else base or {}

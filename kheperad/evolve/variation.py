@@ -18,33 +18,36 @@ OF_THE_BODY = "wheel_gain", "lag_s", "wheels_slip", "slides"
 
 
 class Variation(Struct, frozen=True, forbid_unknown_fields=True):
-    """Each span is drawn from evenly, and for each sensor or wheel by itself. Tests do not vary."""
+    """What differs between simulated epochs of training. A pair is a range, from which values are drawn evenly."""
 
     stripe_sets: Annotated[int, Meta(ge=1, le=4096)] = 1
+    """How many different patterns of stripes training draws from."""
     black: Span = (0.0, 0.0)
+    """How bright black looks, where 0 is `physics.black` and 1 is `physics.white`."""
     white: Span = (1.0, 1.0)
-    """Both on a scale from physics.black, at 0, to physics.white, at 1."""
+    """How bright white looks, on the same scale."""
     noise: Span = (1.0, 1.0)
-    """Times physics.sensor_noise."""
+    """A factor on `physics.sensor_noise`."""
     gain: Span = (1.0, 1.0)
-    """Times an infrared sensor's."""
+    """A factor on each infrared sensor's gain."""
     dead: Chance = 0.0
-    """That an infrared sensor sees nothing."""
+    """The chance that an infrared sensor sees nothing."""
     floor: Shifts = (0.0, 0.0)
-    """Added to an infrared sensor's."""
+    """An amount added to each infrared sensor's reading in the open."""
     fall_off: Factors = (1.0, 1.0)
-    """Times an infrared sensor's reach and knee."""
+    """A factor on each infrared sensor's reach and knee."""
     bearing_deg: Shifts = (0.0, 0.0)
-    """Added to an infrared sensor's."""
+    """An angle added to each infrared sensor's bearing."""
     wheel_gain: Span = (1.0, 1.0)
-    """Times a wheel's."""
+    """A factor on each wheel's gain."""
     lag_s: Shifts = (0.0, 0.0)
-    """Added to physics.lag_s."""
+    """A time added to `physics.lag_s`."""
     wheels_slip: Chance | None = None
+    """The chance that the wheels slip at a wall. Default: as `[physics]` says."""
     slides: Chance | None = None
-    """The chance of each, in place of what `[physics]` says."""
+    """The chance that the body slides along a wall. Default: as `[physics]` says."""
     shared: bool = False
-    """All of a generation meet the same epochs, so that luck counts less in comparing them."""
+    """Give all individuals of a generation the same epochs, so that luck counts less in comparing them."""
 
     def __post_init__(self) -> None:
         if any(isinstance(span, tuple) and span[0] > span[1] for span in astuple(self)):

@@ -106,13 +106,21 @@ def address(text: str) -> tuple[str, int]:
     return host.strip("[]") or "127.0.0.1", int(float(port))
 
 
-def add_source_arguments(parser: argparse.ArgumentParser, optional: bool = False) -> None:
+def add_source_arguments(
+    parser: argparse.ArgumentParser, optional: bool = False, what: str = "a controller's file"
+) -> None:
     parser.add_argument(
-        "file", nargs="?" if optional else None, metavar="FILE|NAME", help="a controller's file, or a plugin's name"
+        "file", nargs="?" if optional else None, metavar="FILE|NAME", help=f"{what}, or a plugin's name"
     )
-    parser.add_argument("--preset", metavar="NAME", help="the network that bare bits are meant for")
-    parser.add_argument("--option", action="append", default=[], metavar="KEY=VALUE", help="an option of the plugin")
-    parser.add_argument("--force", action="store_true", help="accept a genome evolved for other optics")
+    parser.add_argument(
+        "--preset", metavar="NAME", help="for a file of bare bits: the preset whose network they describe"
+    )
+    parser.add_argument(
+        "--option", action="append", default=[], metavar="KEY=VALUE", help="pass an option to the plugin"
+    )
+    parser.add_argument(
+        "--force", action="store_true", help="accept a genome evolved for another model, camera or calibration"
+    )
 
 
 def source_of(args: argparse.Namespace) -> Source:

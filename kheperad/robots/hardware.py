@@ -12,9 +12,14 @@ from kheperad.api.inputs import Inputs
 
 
 class Hardware(Struct, frozen=True, forbid_unknown_fields=True):
+    """The robot that the experiment is for."""
+
     model: str = "khepera"
+    """The kind of robot, by the name of its driver."""
     camera: str | Turret = "none"
+    """`none`, `k213`, `paper`, `epuck`, or a table that describes a camera of your own."""
     baud: Annotated[int, Meta(ge=300)] | None = None
+    """The line's speed, which sets the simulated delay of commands. Default: the model's usual rate."""
 
     def __post_init__(self) -> None:
         try:

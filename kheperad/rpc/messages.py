@@ -29,6 +29,8 @@ def speeds_from(measures_speeds: bool) -> SpeedsFrom:
 
 
 class State(StrEnum):
+    """What the daemon is doing."""
+
     DISCONNECTED = "disconnected"
     IDLE = "idle"
     RUNNING = "running"
@@ -173,6 +175,8 @@ class Timing(Struct, frozen=True):
 
 
 class Status(Struct, frozen=True):
+    """The daemon's state, robot, controller and timing."""
+
     state: State
     controller: str | None
     tick: int
@@ -235,7 +239,7 @@ class Keyframe(Struct, frozen=True, omit_defaults=True):
 
 
 class Frame(Struct, frozen=True, omit_defaults=True):
-    """One tick."""
+    """All that was read and commanded in one tick."""
 
     tick: int
     time: float
@@ -295,6 +299,8 @@ class ScoredEpoch(Struct, frozen=True):
 
 
 class Evaluation(Struct, frozen=True):
+    """A controller's fitness on a robot, with that of each epoch."""
+
     fitness: float
     epochs: list[ScoredEpoch]
     function: FitnessName

@@ -58,15 +58,20 @@ def cycles_in(seconds: float, period_s: float) -> int:
 
 
 class Trial(Struct, frozen=True, forbid_unknown_fields=True):
-    """The `[trial]` table. These are the defaults of every way to score a controller."""
+    """How a controller is scored. These are the defaults of every way to score one."""
 
     epochs: Annotated[int, Meta(ge=1, le=1000)] = 2
+    """How many epochs each individual gets. Its fitness is their mean."""
     seconds: Annotated[float, Meta(gt=0, le=3600)] = 30.0
+    """How long an epoch lasts."""
     fitness: FitnessName = "explicit"
+    """Which of the paper's functions counts if there is no `[task]`: `explicit` or `implicit`."""
     top_speed_mm_s: Annotated[float, Meta(gt=0, le=10_000)] = TOP_SPEED_MM_S
+    """The wheel speed that counts as full speed in the fitness."""
     period_s: Annotated[float, Meta(ge=0.001, le=10)] = PERIOD_S
+    """How long a cycle lasts."""
     reset: str = "braitenberg"
-    """The plugin that drives before each episode, or `none`."""
+    """The plugin that drives, unscored, before each epoch; or `none`."""
 
     def cycles(self, seconds: float) -> int:
         return cycles_in(seconds, self.period_s)

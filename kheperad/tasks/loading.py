@@ -25,10 +25,12 @@ _sources: dict[str, bytes] = {}
 
 
 class TaskTable(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """What the controller should achieve. Without this table, the fitness is the paper's."""
+
     name: str
-    """Of an installed task, or `FILE.py:NAME`."""
+    """The name of an installed task, or `FILE.py:NAME` for a function or class in a file."""
     options: dict[str, Any] = {}
-    """Keyword arguments of its class, or of its function."""
+    """Keyword arguments for the task's class or function."""
     folder: str | None = None
     """That the file's path begins at."""
     sha256: str | None = None

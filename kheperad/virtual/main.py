@@ -191,7 +191,7 @@ def main() -> None:
     parser.add_argument(
         "--model",
         metavar="NAME",
-        help=f"one of {', '.join(installed.names('robot'))}; default: a task's, or khepera",
+        help=f"the kind of robot: one of {', '.join(installed.names('robot'))}; default: a task's, or khepera",
     )
     parser.add_argument("--baud", type=int, metavar="N", help="answer only at this rate; default: follow the host")
     parser.add_argument(
@@ -211,22 +211,35 @@ def main() -> None:
         action="append",
         default=[],
         metavar="KEY=VALUE",
-        help="such as arena.width_mm=800, physics.lag_s=0",
+        help="change the arena or physics, as in arena.width_mm=800",
     )
     parser.add_argument("--pose", type=pose, metavar="X,Y,DEG", help="start here, in mm; default: at random")
-    parser.add_argument("--seed", type=command_line.whole_number, default=1, metavar="N")
-    parser.add_argument("--floor-channel", type=int, choices=range(6), help="of a Khepera's floor sensor; default 5")
+    parser.add_argument(
+        "--seed",
+        type=command_line.whole_number,
+        default=1,
+        metavar="N",
+        help="chooses the scene, start, noise and faults; default 1",
+    )
+    parser.add_argument(
+        "--floor-channel",
+        type=int,
+        choices=range(6),
+        help="the analogue channel of a Khepera's floor sensor; default 5",
+    )
     parser.add_argument("--variant", metavar="NAME", help="another build of the model, such as e-puck2")
     parser.add_argument(
         "--round-trip", type=command_line.positive(float), metavar="MS", help="delay each exchange, as Bluetooth does"
     )
-    parser.add_argument("--pixel-base", type=int, choices=(0, 1), default=0, help="the K213's first index")
+    parser.add_argument(
+        "--pixel-base", type=int, choices=(0, 1), default=0, help="the index of the K213's first pixel; default 0"
+    )
     parser.add_argument(
         "--fault",
         action="append",
         default=[],
         metavar="KIND=CHANCE",
-        help=f"for each exchange, such as lose=0.01. Kinds: {', '.join(KINDS)}",
+        help=f"strike each exchange with this chance, as in lose=0.01. Kinds: {', '.join(KINDS)}",
     )
     parser.add_argument("--lockstep", action="store_true", help="never wait: each motor command is 100 ms")
     parser.add_argument("--log", type=Path, metavar="FILE", help="append each exchange and the pose, as JSON lines")

@@ -114,37 +114,63 @@ def baud(text: str) -> int:
 def main() -> None:
     if next((word for word in sys.argv[1:] if word != "--json"), None) in ("check", "draw"):
         parser = command_line.Parser(prog="kv")
-        parser.command("check", check_file, "report errors and likely slips").add_argument("file", type=Path)
+        parser.command("check", check_file, "report errors and likely slips").add_argument(
+            "file", type=Path, help="the .net file"
+        )
         drawing = parser.command("draw", draw_file, "draw the network as SVG")
-        drawing.add_argument("file", type=Path)
-        drawing.add_argument("-o", "--out", type=Path, metavar="FILE.svg", help="default: standard output")
+        drawing.add_argument("file", type=Path, help="the .net file")
+        drawing.add_argument(
+            "-o", "--out", type=Path, metavar="FILE.svg", help="the file to write; default: standard output"
+        )
         parser.run()
     parser = command_line.Parser(
         prog="kv",
         description="Run a hand-written network on a robot.",
         epilog="Also: `kv check FILE` reports errors and likely slips, and `kv draw FILE` draws the network as SVG.",
     )
-    parser.add_argument("file", type=Path, metavar="FILE")
-    parser.add_argument("steps", type=command_line.whole_number, metavar="STEPS")
-    parser.add_argument("-b", "--baud", type=baud, metavar="B9600", help="default: the model's usual rate")
+    parser.add_argument("file", type=Path, metavar="FILE", help="the .net file")
+    parser.add_argument("steps", type=command_line.whole_number, metavar="STEPS", help="how many steps to run")
+    parser.add_argument(
+        "-b", "--baud", type=baud, metavar="B9600", help="the line's speed; default: the model's usual rate"
+    )
     parser.add_argument("-p", "--port", help="a device, socket://HOST:PORT, or sim:// for a virtual robot")
-    parser.add_argument("--model", default="khepera", metavar="NAME")
-    parser.add_argument("--floor-channel", type=int, metavar="N", help="of a Khepera's floor sensor")
+    parser.add_argument("--model", default="khepera", metavar="NAME", help="the kind of robot; default khepera")
     parser.add_argument(
-        "--period", type=command_line.positive(float), metavar="SECONDS", help="default: as fast as the line allows"
+        "--floor-channel", type=int, metavar="N", help="the analogue channel of a Khepera's floor sensor"
     )
     parser.add_argument(
-        "--max-speed", type=command_line.positive(float), metavar="MM_S", help="of either wheel; default 250"
+        "--period",
+        type=command_line.positive(float),
+        metavar="SECONDS",
+        help="the time from step to step; default: as fast as the line allows",
     )
-    parser.add_argument("--stall", type=float, metavar="SECONDS", help="stop a blocked robot; default 10, 0 for never")
-    parser.add_argument("--state-dir", metavar="DIR", help="of the calibration and the stops; default: the daemon's")
+    parser.add_argument(
+        "--max-speed", type=command_line.positive(float), metavar="MM_S", help="cap the wheels' speed; default 250"
+    )
+    parser.add_argument(
+        "--stall",
+        type=float,
+        metavar="SECONDS",
+        help="stop a robot that is blocked for this long; default 10, 0 for never",
+    )
+    parser.add_argument(
+        "--state-dir", metavar="DIR", help="the folder with the calibration and stops; default: the daemon's"
+    )
     parser.add_argument("--reply-slack", type=float, metavar="SECONDS", help="how late a reply may be, as over a radio")
     parser.add_argument(
         "--seed", type=command_line.whole_number, metavar="N", help="makes noise and random weights repeatable"
     )
-    parser.add_argument("--ir-zero-crossing", type=float, metavar="RAW", help="default 500")
-    parser.add_argument("--a-zero-crossover", type=float, metavar="RAW", help="default 250")
+    parser.add_argument(
+        "--ir-zero-crossing", type=float, metavar="RAW", help="the infrared reading that gives 0; default 500"
+    )
+    parser.add_argument(
+        "--a-zero-crossover", type=float, metavar="RAW", help="the ambient reading that gives 0; default 250"
+    )
     parser.add_argument("--vision-sample", type=int, metavar="N", help="ask the turret every N steps; default 1")
-    parser.add_argument("--vision-range", choices=("unit", "signed"), help="of V 1 and V 2: 0..1 (default) or -1..1")
+    parser.add_argument(
+        "--vision-range",
+        choices=("unit", "signed"),
+        help="whether V 1 and V 2 give 0 to 1 (unit, the default) or -1 to 1",
+    )
     parser.set_defaults(action=run)
     parser.run()

@@ -20,7 +20,10 @@ TOP_SPEED, TAU_CYCLES, SCALES = range(3)
 
 
 class Parameters(Shared, frozen=True):
+    """A continuous-time recurrent network."""
+
     hidden: Annotated[int, Meta(ge=0, le=MOST_NEURONS)] = 4
+    """How many hidden neurons it has, 0 to 128."""
     tau_s: Annotated[float, Meta(ge=0.001, le=1000)] = 0.1
     """The time constant of a neuron whose gene is 0."""
 

@@ -15,8 +15,10 @@ Layers = Annotated[tuple[Annotated[int, Meta(ge=1, le=MOST_NEURONS)], ...], Meta
 
 
 class Parameters(Shared, frozen=True):
+    """A multilayer perceptron."""
+
     hidden: Annotated[int, Meta(ge=0, le=MOST_NEURONS)] | Layers = 8
-    """The size of one hidden layer, or of each of several."""
+    """How many hidden neurons it has, 0 to 128. A list such as `[8, 4]` gives up to three layers."""
 
 
 class Mlp(Network):

@@ -17,9 +17,11 @@ Numbers = Any
 
 class Shared(Struct, frozen=True, forbid_unknown_fields=True):
     inputs: tuple[str, ...] = ("proximity",)
+    """The sensors that the network reads, and any inputs that the task gives."""
     pixels: Annotated[int, Meta(ge=1, le=256)] = 16
-    """How many the sensor `pixels` gives, equally spaced."""
+    """How many equally spaced pixels the sensor `pixels` gives."""
     top_speed_mm_s: Annotated[float, Meta(gt=0, le=1000)] = 80.0
+    """A wheel's speed when its neuron gives 1."""
 
 
 class Network(Encoding):

@@ -14,30 +14,42 @@ Tau = Annotated[float, Meta(ge=0.5, le=1000)]
 
 
 class Parameters(Struct, frozen=True, forbid_unknown_fields=True):
-    """An experiment's `[controller]` table."""
+    """The spiking network. Its times are counted in updates."""
 
     input: Literal["proximity", "raw", "laplace"] = "proximity"
+    """`proximity` for infrared, `raw` for a camera's pixels, or `laplace` for their contrast."""
     extra_neurons: Annotated[int, Meta(ge=0, le=252)] = 0
+    """How many interneurons it has besides the four that drive the wheels."""
     updates: Annotated[int, Meta(ge=2, le=200)] = 20
-    """In a cycle."""
+    """How many times the network is updated in a cycle."""
     threshold: Annotated[float, Meta(gt=0, le=1000)] = 0.5
+    """The potential at which a neuron spikes."""
     tau_membrane: Tau = 4.0
+    """The time constant with which a spike's effect fades."""
     tau_synapse: Tau = 10.0
+    """The time constant with which a spike's effect rises."""
     delay: Annotated[int, Meta(ge=0)] = 2
+    """How long a spike takes to arrive."""
     window: Annotated[int, Meta(ge=2, le=200)] = 20
     """A spike older than this has no effect."""
     psp: Literal["product", "difference"] = "product"
+    """The shape of a spike's effect: `product`, or `difference` for the paper's equation with its sign turned."""
     top_speed_mm_s: Annotated[float, Meta(gt=0, le=1000)] = 80.0
+    """A wheel's speed when its forward neuron spikes as often as it can."""
     signs: Literal["neuron", "synapse"] = "neuron"
+    """Whether the genome has a sign for each `neuron`, or for each `synapse`."""
     weight_bits: Annotated[int, Meta(ge=1, le=8)] = 1
+    """How many bits each weight has."""
     max_weight: Annotated[float, Meta(gt=0, le=100)] = 1.0
+    """The weight of a synapse whose bits are all 1."""
     evolved: tuple[Literal["threshold", "tau_membrane", "tau_synapse", "delay", "plasticity"], ...] = ()
-    """Each neuron has its own value of these in the genome."""
+    """What each neuron has its own gene for: `threshold`, `tau_membrane`, `tau_synapse`, `delay`, `plasticity`."""
     plasticity: Annotated[float, Meta(ge=0, le=1)] = 0.0
     """How far one pair of spikes moves a weight. 0 is a network that does not learn."""
     tau_plasticity: Tau = 4.0
+    """The time constant with which that change shrinks as the two spikes lie further apart."""
     template: Literal["none", "silence"] = "none"
-    """What an optimiser of real numbers is given laid out: see template.py."""
+    """`silence` fixes part of the network by hand, as template.py describes. With `none`, all of it evolves."""
     inputs: tuple[str, ...] | None = None
     """Any sensors, in place of those that `input` stands for. Then `input` says only how `pixels` are filtered."""
 

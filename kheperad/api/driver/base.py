@@ -41,7 +41,9 @@ class Setup(Struct, frozen=True):
 
 
 class Driver:
-    """A subclass needs `robot`, `commands` and `drive`. With `robot` alone it exists only in the simulator.
+    """A kind of robot: what it is, and which bytes read it, drive it and stop it.
+
+    A subclass needs `robot`, `commands` and `drive`. With `robot` alone it exists only in the simulator.
 
     It does no I/O but through the link that `greet` is given. The loop's process loads it, so it must not block.
     """

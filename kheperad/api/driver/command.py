@@ -12,7 +12,10 @@ _NUMBERS = re.compile(rb"(?:,-?\d{1,10})*")
 
 @dataclass(frozen=True)
 class Command:
-    """For replies of another shape, override `starts`, `parse`, `longest` and `shortest`."""
+    """A request to a robot, and the shape of its reply.
+
+    For replies of another shape, override `starts`, `parse`, `longest` and `shortest`.
+    """
 
     request: bytes
     """With its line end."""

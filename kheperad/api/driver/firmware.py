@@ -18,7 +18,10 @@ class Body(Protocol):
 
 
 class Firmware:
-    """A subclass needs only `answer`, which calls `read` and `set_speeds`."""
+    """The virtual robot's side of a protocol.
+
+    A subclass needs only `answer`, which calls `read` and `set_speeds`.
+    """
 
     banner: ClassVar[bytes] = b""
     queue_bytes: ClassVar[int] = 4096

@@ -12,14 +12,20 @@ ARM_UP, ARM_DOWN = 165, 255
 
 
 class Turret(Struct, frozen=True, forbid_unknown_fields=True):
-    """A camera turret described in config. One request returns all its pixels, 0 to 255 each."""
+    """A camera turret, given as a table in place of a camera's name. One request returns all its pixels, 0 to 255."""
 
     id: Annotated[int, Meta(ge=0, le=31)]
+    """The turret's number on the robot's bus."""
     request: Annotated[str, Meta(pattern=r"^[A-Za-z][A-Za-z0-9,-]{0,30}\Z")]
+    """The request for an image, which is sent after `T,id,`."""
     reply: Annotated[str, Meta(pattern=r"^[A-Za-z][A-Za-z0-9,-]{0,30}\Z")]
+    """The text that comes between `t,id,` and the pixels in the reply."""
     pixels: Annotated[int, Meta(ge=1, le=512)]
+    """How many pixels the reply has."""
     fov_deg: Annotated[float, Meta(gt=0, le=360)]
+    """The field of view."""
     blur_deg: Annotated[float, Meta(ge=0, le=90)] = 0.0
+    """The angle over which each pixel averages."""
 
 
 @dataclass(frozen=True)

@@ -83,7 +83,10 @@ def fit(
     began: float | None = None,
     say: Callable[[str], None] = lambda text: None,
 ) -> Fit:
-    """Writes `out`, and a picture beside it. With no `recording` it drives the robot, and records that there too."""
+    """Measure a robot's sensors and wheels, as a `[physics]` table.
+
+    Writes `out`, and a picture beside it. With no `recording` it drives the robot, and records that there too.
+    """
     out = Path(out)
     if out.suffix.lower() != ".toml" or out.exists() or out.with_suffix(".png").exists():
         cause = "must end in .toml" if out.suffix.lower() != ".toml" else "it or its picture already exists"

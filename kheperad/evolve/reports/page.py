@@ -23,7 +23,9 @@ from kheperad.tasks.loading import OwnTask
 def report(
     out: str | Path, compare: Sequence[str | Path] = (), fitness: Fitness | None = None, task: OwnTask | None = None
 ) -> Path:
-    """Works on an unfinished run too. `compare` adds other runs' best fitness.
+    """Write a run's report.html, and return its path.
+
+    Works on an unfinished run too. `compare` adds other runs' best fitness.
 
     A run that was given `fitness` or `task` from Python needs it again here, to score its champion.
     """

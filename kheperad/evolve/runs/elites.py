@@ -33,7 +33,7 @@ def as_csv(archive: Archive) -> bytes:
 
 
 class Elites:
-    """Of a run's directory. The run need not have ended."""
+    """The archive in a run's directory, from which any elite can be saved. The run need not have ended."""
 
     def __init__(self, out: str | Path) -> None:
         self._directory = RunDirectory(out)

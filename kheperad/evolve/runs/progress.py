@@ -52,7 +52,7 @@ def duration(seconds: float) -> str:
 
 
 class Progress:
-    """Says nothing. Subclass it to follow a run."""
+    """Is told how a run is going, and prints nothing. Subclass it to follow a run."""
 
     def begin(self, generations: int, robot_s: float, on_robots: bool) -> None: ...
     def recalled(self, results: list[Result]) -> None: ...
@@ -62,7 +62,7 @@ class Progress:
 
 
 class PrintedProgress(Progress):
-    """A line for each individual on a robot, and for each generation unless they come too fast to read."""
+    """Prints a line for each individual on a robot, and for each generation unless they come too fast."""
 
     def begin(self, generations: int, robot_s: float, on_robots: bool) -> None:
         self._generations, self._to_do_s, self._on_robots = generations, robot_s, on_robots

@@ -70,7 +70,9 @@ def evolve(
     progress: Progress | None = None,
     began: float | None = None,
 ) -> Summary:
-    """Simulates, unless given the control sockets of daemons. `fitness` or `task` replaces the experiment's.
+    """Run an experiment, and store its results in a directory.
+
+    Simulates, unless given the control sockets of daemons. `fitness` or `task` replaces the experiment's.
 
     A robot that anyone stops after `began`, on `kheperad.host.clock` and by default now, is not moved.
     """
@@ -124,7 +126,7 @@ def resume(
     progress: Progress | None = None,
     began: float | None = None,
 ) -> Summary:
-    """Also makes a run longer, or moves it to other robots."""
+    """Go on with a run that was interrupted. It can also make a run longer, or move it to other robots."""
     began = clock.now() if began is None else began
     directory, progress = RunDirectory(out), progress or Progress()
     settings = directory.settings()

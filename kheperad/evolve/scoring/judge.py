@@ -51,7 +51,10 @@ class Scores:
 
 
 class Judge:
-    """A genome is a row of `space.size` bits or real numbers. `from_reals` makes one from `genes` numbers."""
+    """Scores genomes for an optimiser of your own, in the simulator or on robots.
+
+    A genome is a row of `space.size` bits or real numbers. `from_reals` makes one from `genes` numbers.
+    """
 
     def __init__(
         self,

@@ -85,7 +85,10 @@ def assess(
     fitness: Fitness | None = None,
     task: OwnTask | None = None,
 ) -> Assessment:
-    """`blind` holds the camera at a constant grey."""
+    """Score a controller on unseen trials, as `khepera-evolve test` does.
+
+    `blind` holds the camera at a constant grey.
+    """
     conditions = conditions or conditions_for(source)
     checked = conditions.checked_task(fitness, task)
     return assessed(unseen_trials(source, conditions, checked, trials, seed, blind), conditions, checked, blind)

@@ -84,7 +84,10 @@ def compare(
     began: float | None = None,
     say: Callable[[str], None] = lambda text: None,
 ) -> Comparison:
-    """`trials` are those on the robot."""
+    """Score one controller in the simulator and on a robot, and say whether the two agree.
+
+    `trials` are those on the robot.
+    """
     with Client(socket) as client:
         conditions, path = on_its_model(conditions, client.status().robot.model, str(client.path)), client.path
     function, simulated = in_simulation(source, conditions, seed)

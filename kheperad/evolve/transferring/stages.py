@@ -80,7 +80,9 @@ def transfer(
     progress: Progress | None = None,
     began: float | None = None,
 ) -> Transferred:
-    """Goes on with what `out` holds, for which `experiment` may be None. `minutes` is the robot's time in all.
+    """Measure a robot, evolve in a simulator of it, and choose the champion on the robot.
+
+    Goes on with what `out` holds, for which `experiment` may be None. `minutes` is the robot's time in all.
 
     `measured` is the `[physics]` of an earlier fit, in place of a new one. `changes` win over what a fit gives.
     """

@@ -20,12 +20,12 @@ from kheperad.tasks import fingerprint
 F = TypeVar("F", bound=Callable[..., Any])
 
 STEP = types.none(types.float32[::1], BLOCK, BLOCK, BLOCK)
-"""`step(constants, state, inputs, wheels)`. The last three have one column per robot. Inputs are laid out as
-`kheperad.api.Inputs` says; wheels are left and right in mm/s."""
+"""The signature of `step(constants, state, inputs, wheels)`. The last three have one column per robot. Inputs are
+laid out as `kheperad.api.Inputs` says; wheels are left and right in mm/s."""
 
 
 def kernel(signature: Any = None, allocates: bool = False) -> Callable[[F], F]:
-    """With no signature it is compiled when first called."""
+    """A decorator that compiles a function. With no signature, that happens when it is first called."""
 
     def decorate(function: F) -> F:
         if function.__closure__ and signature is not None:

@@ -15,6 +15,7 @@ from kheperad.sim.kernels import avx2
 
 OPTIONS = {"error_model": "numpy", "_nrt": False}
 BLOCK = types.float32[:, ::1]
+"""The numba type of a block: rows of float32, with a column for each robot."""
 
 
 class Lanes(types.Type):  # type: ignore[misc]
