@@ -81,10 +81,13 @@ def test_each_message_in_troubleshooting_is_in_the_source():
     assert [part for message in messages for part in message.split("...") if part.strip() not in texts] == []
 
 
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)$", page.read_text())
+    return [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_every_link_leads_somewhere(page):
     for path, heading in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         assert (target := page.parent / path if path else page).exists(), path
-        assert not heading or re.search(f"(?im)^#+ {'.?'.join(heading.replace('-', ' '))}$", target.read_text()), (
-            heading
-        )
+        assert not heading or heading in anchors(target), heading
