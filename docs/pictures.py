@@ -1,18 +1,20 @@
-"""Makes view.png and view.gif from the real page. Run `make pictures`; it needs chromium."""
+"""Makes view.png, view.gif and the pictures in tutorial/. Run `make pictures`; it needs chromium."""
 
 import io
 import json
+import shutil
 import subprocess
 
 from PIL import Image
 
 from tests.rig import ROOT, Rig, browser
+from tests.test_docs import TUTORIAL, follow
 
 WINDOW = {"width": 900, "height": 700}
 PICTURES, TICKS_APART, LEAD_TICKS = 70, 3, 90
 
 
-def main():
+def live_page():
     with Rig() as rig, browser() as chromium:
         daemon = rig.daemon("sim://?seed=2", camera="paper")
         server = rig.spawn("kheperactl", "--socket", daemon.socket, "view", "--json", stdout=subprocess.PIPE)
@@ -35,5 +37,23 @@ def main():
     still.save(ROOT / "docs/view.gif", save_all=True, append_images=rest, duration=twice_as_fast_ms, loop=0)
 
 
+def tutorial():
+    folder = ROOT / "docs/tutorial"
+    with Rig() as rig, browser() as chromium:
+        follow(rig, TUTORIAL)
+        for plot in rig.folder.glob("*.png"):
+            shutil.copy(plot, folder)
+        server = rig.spawn("kheperactl", "view", "--json", stdout=subprocess.PIPE)
+        page = chromium.new_page(viewport=WINDOW)
+        url = json.loads(server.stdout.readline())["url"]
+        for controller, picture in (("runs/follow/best.bin", "following.png"), ("braitenberg", "driving.png")):
+            page.goto(url)
+            rig.run("kheperactl", "load", controller, "--start")
+            rig.run("kheperactl", "watch", "--ticks", "200")
+            bottom = page.locator("section.wide").first.bounding_box()["y"]
+            page.screenshot(path=folder / picture, clip={"x": 0, "y": 0, "width": WINDOW["width"], "height": bottom})
+
+
 if __name__ == "__main__":
-    main()
+    live_page()
+    tutorial()
