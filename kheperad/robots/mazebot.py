@@ -42,6 +42,11 @@ class Mazebot(Driver):
     title = "maze robot"
     robot, commands = ROBOT, COMMANDS
 
+    @property
+    def byte_s(self) -> float:
+        """The maze has no delay between sensing and moving, so its wire takes next to no time."""
+        return 1e-10
+
     def drive(self, left: int, right: int) -> Command:
         return Command(b"D,%d,%d\n" % (left, right), b"d")
 
