@@ -133,6 +133,7 @@ def settings():
     tables = {field.name: field.type for field in msgspec.structs.fields(Experiment)}
     task = tables.pop("task").__args__[0]
     del tables["controller"]
+    tables["physics.proximity"] = api.Ring
     things = [api.Wall, api.Box, api.Post, api.Lamp, api.Patch, api.Line, api.Start]
     networks = {plugin: pkgutil.resolve_name(name) for plugin, name in NETWORKS.items()}
     return page(
@@ -145,8 +146,7 @@ def settings():
         "`--set TABLE.KEY=VALUE` changes one key. A preset has values of its own in place of these defaults.",
         keys("### [task]", task, leave_out=("sha256", "folder")),  # a run fills these in
         *(keys(f'### [controller] with plugin = "{plugin}"', struct) for plugin, struct in networks.items()),
-        *(keys(f"### [{name}]", struct) for name, struct in reversed(tables.items())),
-        keys("### [physics.proximity]", api.Ring),
+        *(keys(f"### [{name}]", tables[name]) for name in sorted(tables)),
         "## Things in an arena",
         *(keys(f"### {thing.__name__}", thing) for thing in things),
     )

@@ -36,7 +36,7 @@ class Search(Struct, frozen=True, forbid_unknown_fields=True):
     saver: bool = False
     """Save robot time: end hopeless epochs early, and give a second epoch only to the best."""
     collision_penalty: Annotated[float, Meta(ge=0)] = 0.0
-    """In simulation, selection takes off this much for each collision a minute. Stored fitness is without it."""
+    """In simulation, selection subtracts this for each collision per minute. The stored fitness does not."""
     parents: Annotated[int, Meta(ge=1)] | None = None
     """How many of the best individuals breed. Default: a quarter of the population."""
     crossover: Chance = 0.1

@@ -47,9 +47,9 @@ class Parameters(Struct, frozen=True, forbid_unknown_fields=True):
     plasticity: Annotated[float, Meta(ge=0, le=1)] = 0.0
     """How far one pair of spikes moves a weight. 0 is a network that does not learn."""
     tau_plasticity: Tau = 4.0
-    """The time constant with which that change shrinks as the two spikes lie further apart."""
+    """The time constant with which plasticity weakens as the two spikes lie further apart."""
     template: Literal["none", "silence"] = "none"
-    """`silence` fixes part of the network by hand, as template.py describes. With `none`, all of it evolves."""
+    """`silence` fixes part of the network by hand, as in `laplace-robust`. With `none`, all of it evolves."""
     inputs: tuple[str, ...] | None = None
     """Any sensors, in place of those that `input` stands for. Then `input` says only how `pixels` are filtered."""
 
