@@ -1,6 +1,7 @@
 """`kheperactl watch` on a terminal."""
 
 import math
+from collections import deque
 from collections.abc import Iterable, Sequence
 
 from rich.live import Live
@@ -14,6 +15,8 @@ from kheperad.rpc.messages import Frame, State, Status
 COLOURS = {State.IDLE: "cyan", State.RUNNING: "green", State.EVALUATING: "green"}
 BAR_WIDTH = 20
 MOST_PROBES = 12
+FRESH_TICKS = 12
+"""An older reading is no longer shown. The light sensors are read in every tenth."""
 
 
 def _wheels(wheels: Wheels | None) -> str:
@@ -58,8 +61,11 @@ def render(status: Status, frame: Frame, sensors: dict[Sensor, tuple[int, ...]])
 
 
 def show(status: Status, frames: Iterable[Frame]) -> None:
-    sensors: dict[Sensor, tuple[int, ...]] = {}
+    recent = deque[Frame](maxlen=FRESH_TICKS)
     with Live(auto_refresh=False) as live:
         for frame in frames:
-            sensors = {} if frame.state is State.DISCONNECTED else sensors | frame.sensors
+            if frame.state is State.DISCONNECTED:
+                recent.clear()
+            recent.append(frame)
+            sensors = {name: values for each in recent for name, values in each.sensors.items()}
             live.update(render(status, frame, sensors), refresh=True)

@@ -36,7 +36,8 @@ def _past_other_records(data: mmap.mmap, at: int, end: int) -> int:
 def chunk_at(file: BinaryIO, offset: int) -> Chunk:
     file.seek(offset)
     _, length = _RECORD.unpack(file.read(_RECORD.size))
-    return Chunk.read(ReadDataStream(io.BytesIO(file.read(min(length, MOST_CHUNK_BYTES)))))
+    chunk: Chunk = Chunk.read(ReadDataStream(io.BytesIO(file.read(min(length, MOST_CHUNK_BYTES)))))
+    return chunk
 
 
 def chunks(data: mmap.mmap) -> Iterator[tuple[int, Chunk] | str]:

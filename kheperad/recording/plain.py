@@ -26,7 +26,7 @@ class _Telemetry(Struct):
     spikes: dict[str, list[int]]
     updates: int
     activations: list[list[float]]
-    motors: dict[str, str]
+    motor_labels: dict[str, str]
     probes: dict[str, dict[str, float]]
     task_inputs: dict[str, float]
 

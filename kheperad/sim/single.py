@@ -118,7 +118,8 @@ class SimulatedBody:
         """Both ends of each black stretch of wall. None if no camera sees them."""
         if not self._senses.sees:
             return None
-        found, black = [], np.diff(self._paint) == 0
+        found: list[tuple[Point, Point]] = []
+        black = np.diff(self._paint) == 0
         for row in segment_rows(self.arena):
             (x, y, dx, dy), first, length = row[:4], round(row[world.ALONG]), row[world.LENGTH]
             edges = np.diff(black[first : first + math.ceil(length)], prepend=False, append=False).nonzero()[0]

@@ -203,7 +203,7 @@ class NetController(Controller):
             for row, layer in enumerate(shown)
             if layer.span.start <= at < layer.span.stop
         }
-        return {"probes": probes, "activations": activations, "motors": motors}
+        return {"probes": probes, "activations": activations, "motor_labels": motors}
 
     def snapshot(self) -> bytes:
         header = json.dumps([self._first_step, self._random.bit_generator.state])

@@ -35,7 +35,7 @@ class Network(Encoding):
 def shown(layers: Sequence[Numbers]) -> Mapping[str, Any]:
     """As telemetry. The last layer drives the wheels."""
     motors = {f"{len(layers) - 1},{node}": wheel for node, wheel in enumerate(WHEELS)}
-    return {"activations": [layer.tolist() for layer in layers], "motors": motors}
+    return {"activations": [layer.tolist() for layer in layers], "motor_labels": motors}
 
 
 def silenced(genome: Numbers, neurons: Sequence[str], genes: Sequence[int]) -> Mapping[str, Numbers]:

@@ -110,4 +110,4 @@ class SpikingController(BatchController):
         words = self.state[packing.raster : packing.raster + updates * packing.words, 0].copy()
         raster = np.unpackbits(words.view(np.uint8), bitorder="little").reshape(updates, -1).T.tolist()
         spikes = {name: [t for t, bit in enumerate(row) if bit] for name, row in zip(self._names, raster, strict=False)}
-        return {"spikes": spikes, "updates": updates, "motors": MOTORS}
+        return {"spikes": spikes, "updates": updates, "motor_labels": MOTORS}

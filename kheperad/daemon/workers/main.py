@@ -27,7 +27,7 @@ class _Drawn(msgspec.Struct):
 
     spikes: dict[str, list[float]] = {}
     updates: float = 1
-    motors: dict[str, str] = {}
+    motor_labels: dict[str, str] = {}
     activations: list[list[float | None]] = []
     probes: dict[str, dict[str, float | None]] = {}
     """JSON has null for a number that is not finite."""

@@ -27,7 +27,7 @@ export function drawWheels({ frames, period }) {
   say("speeds", `commanded ${pair(now?.command_mm_s)}; measured ${pair(now?.speeds_mm_s)}`);
 }
 
-function drawSpikes(run, { spikes, motors }) {
+function drawSpikes(run, { spikes, motor_labels: motors }) {
   const all = Object.keys(spikes), names = all.slice(0, MOST_ROWS), context = pen("brain", names.length * ROW), width = widthOf("brain");
   const labels = names.map((name) => motors?.[name] ? `${name} ${motors[name]}` : name);
   const axis = Math.min(width / 2, 6 + Math.max(0, ...labels.map((label) => context.measureText(label).width)));
@@ -42,7 +42,7 @@ function drawSpikes(run, { spikes, motors }) {
   return [`Spikes, last ${ticks} ticks`, leftOut(all.length, MOST_ROWS, "rows")];
 }
 
-function drawActivations({ activations, motors }) {
+function drawActivations({ activations, motor_labels: motors }) {
   const axis = 54, across = Math.max(1, Math.floor((widthOf("brain") - axis) / CELL));
   const all = activations.flatMap((outputs, layer) => Array.from({ length: Math.ceil(outputs.length / across) },
     (_, row) => ({ layer, first: row * across, outputs: outputs.slice(row * across, (row + 1) * across) })));
