@@ -18,6 +18,7 @@ from benchmarks import (
     stops,
     thymio,
     transfer,
+    vision,
     workloads,
 )
 from benchmarks.report import print_table
@@ -40,6 +41,7 @@ MODULES = (
     classic,
     maze,
     transfer,
+    vision,
     night,
 )
 print_table(*(benchmark for module in MODULES for benchmark in module.BENCHMARKS))

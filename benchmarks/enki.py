@@ -5,15 +5,17 @@ import ctypes
 import functools
 import subprocess
 import tempfile
+from dataclasses import dataclass
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 
-from kheperad.api import registry
-from kheperad.api.blocks import LANES, aligned, columns
+from kheperad.api import Needs, registry
+from kheperad.api.blocks import LANES, Batch, aligned, columns
 from kheperad.evolve.experiment import conditions_for
 from kheperad.sim.kernels.steps import batch_of_controller
+from kheperad.tasks.conditions import Conditions
 from kheperad.tasks.episode import DEFAULT_TRIAL, explicit, reset_is_done
 from tests.rig import Rig
 
@@ -54,6 +56,14 @@ def flawed(seed):
     return options | at_walls | {"lag": round(random.uniform(0, 0.12), 3), "stripes": 0, "seed": seed}
 
 
+def lit(seed):
+    """Black to 0.25 and white from 0.65, noise to 6 grey levels, lag to 0.12 s, and stripes of 3-8 to 40-60 mm."""
+    spans = {"black": (0, 0.25), "white": (0.65, 1), "pixel_noise": (1, 6), "lag": (0, 0.12)}
+    spans |= {"narrowest": (0.3, 0.8), "widest": (4, 6)}
+    random = np.random.default_rng(seed)
+    return {key: random.uniform(*span) for key, span in spans.items()} | {"seed": seed}
+
+
 @contextlib.contextmanager
 def behind_a_daemon(options, **config):
     with Rig() as rig:
@@ -62,11 +72,34 @@ def behind_a_daemon(options, **config):
         yield rig.daemon(SimpleNamespace(port=port), free_run=True, **config)
 
 
+@dataclass
+class Motion:
+    """One trial each. The figures have an entry for each robot."""
+
+    travel_mm: np.ndarray
+    """Over the floor, by cycle, robot and wheel."""
+    touches: np.ndarray
+
+    @property
+    def fitness(self):
+        speeds = np.clip(self.travel_mm / DEFAULT_TRIAL.period_s / DEFAULT_TRIAL.top_speed_mm_s, -1, 1)
+        return np.vectorize(explicit)(speeds[..., 0], speeds[..., 1]).mean(axis=0)
+
+    @property
+    def contacts(self):
+        """A minute. A long slide is one contact, so look at `touching` too."""
+        return (np.diff(self.touches * 1, axis=0, prepend=0) > 0).mean(axis=0) * 60 / DEFAULT_TRIAL.period_s
+
+    @property
+    def touching(self):
+        return self.touches.mean(axis=0)
+
+
 class Fleet:
     """Copies of one robot, each with its own start and stripes, in this process and in lockstep."""
 
-    def __init__(self, each_options):
-        self._library = built()[1]
+    def __init__(self, each_options, camera="k213"):
+        self._library, self._image = built()[1], b"T,3,N" if camera == "paper" else b"T,2,N"
         texts = (" ".join(["lockstep=1", *words(options)]).encode() for options in each_options)
         self._robots = list(map(self._library.robot_new, texts))
 
@@ -102,7 +135,7 @@ class Fleet:
 
     def inputs(self, needs):
         (sensor,) = needs.sensors or ["proximity"]
-        return self.ask(b"T,2,N")[:, needs.pixels] / 255 if sensor == "pixels" else self.ask(b"N") / 1023
+        return self.ask(self._image)[:, needs.pixels] / 255 if sensor == "pixels" else self.ask(b"N") / 1023
 
     def think(self, batch, inputs):
         table = np.zeros((len(batch.state) * LANES, inputs.shape[1]), np.float32)
@@ -113,8 +146,8 @@ class Fleet:
             batch.step(batch.constants, batch.state[block], given[block], wheels[block])
         return columns(wheels, len(inputs))
 
-    def trial(self, batch, needs, reset, cycles=300):
-        """After the usual reset: explicit fitness from the motion over the floor, and contacts a minute."""
+    def motion(self, batch, needs, reset, cycles=300):
+        """After the usual reset."""
         resetting = batch_of_controller(reset, np.zeros(len(self._robots), np.uint32))
         going, cycle = np.ones(len(self._robots), bool), 0
         while going.any():
@@ -126,14 +159,36 @@ class Fleet:
             self.drive(self.think(batch, self.inputs(needs)))
             truths.append(self.truth())
         travel, contact = (np.diff(part, axis=0) for part in zip(*truths, strict=True))
-        speeds = np.clip(travel / DEFAULT_TRIAL.period_s / DEFAULT_TRIAL.top_speed_mm_s, -1, 1)
-        contacts = (np.diff((contact > 0) * 1, axis=0, prepend=0) > 0).sum(axis=0)
-        return np.vectorize(explicit)(speeds[..., 0], speeds[..., 1]).mean(axis=0), contacts * 600 / cycles
+        return Motion(travel, contact > 0)
+
+    def trial(self, batch, needs, reset):
+        """Explicit fitness from the motion over the floor, and contacts a minute."""
+        motion = self.motion(batch, needs, reset)
+        return motion.fitness, motion.contacts
+
+
+def _reset(robot):
+    return registry.build(DEFAULT_TRIAL.reset_source, robot, 0)
+
+
+def motion_of(source, each_options):
+    conditions = conditions_for(source)
+    robot, seeds = conditions.described_robot(), np.arange(1, len(each_options) + 1, dtype=np.uint32)
+    controller, fleet = registry.build(source, robot, 0), Fleet(each_options, conditions.robot.camera)
+    return fleet.motion(batch_of_controller(controller, seeds), controller.needs, _reset(robot))
+
+
+def steady_motion(units, each_options):
+    """With the wheels held at that pair of speeds."""
+
+    def step(speeds, state, inputs, wheels):
+        wheels[:] = speeds[:, None]
+
+    batch = Batch(step, np.multiply(units, 8.0), aligned(-(-len(each_options) // LANES), 1))
+    return Fleet(each_options).motion(batch, Needs(()), _reset(Conditions().described_robot()))
 
 
 def scored(source, each_options):
     """Fitness and contacts a minute, for each robot."""
-    robot = conditions_for(source).described_robot()
-    controller, seeds = registry.build(source, robot, 0), np.arange(1, len(each_options) + 1, dtype=np.uint32)
-    reset = registry.build(DEFAULT_TRIAL.reset_source, robot, 0)
-    return Fleet(each_options).trial(batch_of_controller(controller, seeds), controller.needs, reset)
+    motion = motion_of(source, each_options)
+    return motion.fitness, motion.contacts

@@ -10,13 +10,13 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
-from kheperad.api import Reals, Robot, Wheels
+from kheperad.api import Inputs, Reals, Robot, Wheels
 from kheperad_neural import draw
 from kheperad_neural.network import MOST_NEURONS, WHEELS, Network, Numbers, Shared, shown, silenced
 
 TAU_SPREAD = 3.0
 """A gene of 1 makes the time constant 20 times `tau_s`, and one of -1 a twentieth."""
-TOP_SPEED, TAU_CYCLES, SCALES = range(3)
+TOP_SPEED, TAU_CYCLES, FIRST_FILTERED, END_FILTERED, SCALES = range(5)
 
 
 class Parameters(Shared, frozen=True):
@@ -26,6 +26,12 @@ class Parameters(Shared, frozen=True):
     """How many hidden neurons it has, 0 to 128."""
     tau_s: Annotated[float, Meta(ge=0.001, le=1000)] = 0.1
     """The time constant of a neuron whose gene is 0."""
+    contrast: bool = False
+    """Each pixel is given as how far it is from the mean of its two neighbours."""
+
+    def __post_init__(self) -> None:
+        if self.contrast and "pixels" not in self.inputs:
+            raise ValueError('contrast is for a camera: add "pixels" to inputs')
 
 
 class Ctrnn(Network):
@@ -34,7 +40,9 @@ class Ctrnn(Network):
         self._neurons, self._tau_s = [*(f"h{k}" for k in range(parameters.hidden)), *WHEELS], parameters.tau_s
         self.space = Reals(len(self._neurons) * (2 + len(self.input_names) + len(self._neurons)))
         self.state_size = len(self.input_names) + 2 * len(self._neurons)
-        self.constants = [parameters.top_speed_mm_s, parameters.tau_s / robot.period_s, *self.scales]
+        filtered = Inputs(self.needs, robot).channels["pixels"].span if parameters.contrast else range(0)
+        tau_cycles = parameters.tau_s / robot.period_s
+        self.constants = [parameters.top_speed_mm_s, tau_cycles, filtered.start, filtered.stop, *self.scales]
 
     @staticmethod
     def step(genome: Numbers, state: Numbers, inputs: Numbers, constants: Numbers) -> Wheels:
@@ -43,6 +51,9 @@ class Ctrnn(Network):
         sources = len(inputs) + neurons
         for k in range(len(inputs)):
             state[k] = inputs[k] / constants[SCALES + k]
+        first, end = int(constants[FIRST_FILTERED]), int(constants[END_FILTERED])
+        for k in range(first, end):
+            state[k] = abs(inputs[k] - (inputs[max(k - 1, first)] + inputs[min(k + 1, end - 1)]) * 0.5)
         for neuron in range(neurons):
             gene = neuron * (2 + sources)
             total = genome[gene + 1]

@@ -8,6 +8,7 @@ import pytest
 from kheperad.api.errors import KheperaError
 from kheperad.api.registry import read_source
 from kheperad.evolve import Judge, assess, evolve, load_experiment, resume
+from kheperad.evolve.experiment import conditions_for
 from kheperad.evolve.runs.directory import RunDirectory
 from kheperad.evolve.scoring.in_simulation import SimulatedScorer
 from kheperad.evolve.scoring.rounds import Round
@@ -80,6 +81,20 @@ def test_varied_training_changes_what_a_camera_sees_and_shared_luck_is_the_same_
 def test_the_shipped_vision_genome_really_sees():
     seeing, blind = (assess(read_source(ROOT / "examples/vision.bin"), blind=blind) for blind in (False, True))
     assert seeing.fitness > 0.84 and seeing.collisions_per_minute <= 0.5 and blind.fitness < seeing.fitness - 0.1
+
+
+@pytest.mark.parametrize(("black", "white"), [(0, 1), (0.25, 0.65)])
+def test_the_shipped_k213_genome_sees_in_good_and_poor_light(black, white):
+    source = read_source(ROOT / "examples/k213.bin")
+    conditions = conditions_for(source, changes={"physics": {"black": black, "white": white, "slides": True}})
+    seeing, blind = (assess(source, conditions, blind=blind) for blind in (False, True))
+    assert seeing.fitness > 0.84 and seeing.collisions_per_minute <= 1 and blind.fitness < seeing.fitness - 0.1
+
+
+@pytest.mark.parametrize(("preset", "ticks"), [("k213-robust", 1), ("k213-raw-robust", 1), ("epuck-robust", 2)])
+def test_a_preset_for_a_real_camera_fits_the_line_and_trains_at_its_frame_rate(preset, ticks):
+    experiment = load_experiment(preset)
+    assert experiment.robot.timing(experiment.encoding().needs, experiment.described_robot())[1] == ticks
 
 
 @pytest.mark.system

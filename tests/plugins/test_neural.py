@@ -63,6 +63,23 @@ def test_on_a_robot_and_in_lanes_it_is_the_network_of_the_manual(plugin, paramet
     assert len(dots) == size - len(encoding.weights(genomes[0]).get("tau_s", ()))
 
 
+def test_contrast_filters_the_pixels_alone_on_a_robot_and_in_lanes():
+    experiment = experiment_of("ctrnn", inputs=["speeds", "pixels"], pixels=4, contrast=True)
+    encoding, robot = experiment.encoding(), experiment.described_robot()
+    layout, genome = Inputs(encoding.needs, robot), np.random.default_rng(1).uniform(-1, 1, encoding.space.size)
+    row, filtered = np.full(layout.size, 0.5) * layout.scales, np.full(layout.size, 0.5)
+    row[layout.channels["pixels"].span] = 0.2, 1, 1, 0.6
+    filtered[layout.channels["pixels"].span] = 0.4, 0.4, 0.2, 0.2
+    expected = pytest.approx(80 * next(plain_ctrnn(encoding.weights(genome), [filtered])), abs=1e-3)
+    samples = {name: Sample((), tuple(row[channel.span])) for name, channel in layout.channels.items()}
+    assert registry.build(Source("g", experiment.genome_file(genome)), robot, 0).step(Reading.of(samples)) == expected
+    batch, wheels = batch_of(encoding, genome[None], np.zeros(1, np.uint32)), aligned(1, 2)
+    batch.step(batch.constants, batch.state[0], blocks(row[:, None])[0], wheels[0])
+    assert columns(wheels, 1)[0] == expected
+    with pytest.raises(KheperaError, match="contrast is for a camera"):
+        experiment_of("ctrnn", contrast=True).encoding()
+
+
 @pytest.mark.parametrize("algorithm", ["genetic", "cma"])
 @pytest.mark.parametrize("plugin", ["mlp", "ctrnn"])
 def test_it_evolves_and_a_resumed_run_is_the_same_run(tmp_path, plugin, algorithm):
