@@ -74,7 +74,8 @@ class Episode:
         """Each episode's row for the cycle in which it ended."""
         import numpy as np
 
-        return array[np.arange(len(array)), self.running.sum(axis=1, dtype=np.int32) - 1]
+        rows: Numbers = array[np.arange(len(array)), self.running.sum(axis=1, dtype=np.int32) - 1]
+        return rows
 
     def each(self) -> list[Episode]:
         """From many episodes to single ones, each cut off where it ended."""
