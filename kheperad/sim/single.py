@@ -89,7 +89,7 @@ class SimulatedBody:
     def advance(self, wheels_mm_s: tuple[float, float], dt_s: float) -> tuple[float, float]:
         """Returns how far each wheel rolled."""
         self._block[cycles.WHEELS : cycles.WHEELS + 2, 0] = wheels_mm_s
-        self._block[[world.TRAVEL, world.TRAVEL + 1, world.TOUCHED]] = 0
+        self._block[world.TRAVEL : world.TRAVEL + 2] = self._block[world.TOUCHED] = 0
         self._scene[body.WHOLE_CYCLE : body.ACTING, 0] = body.stretch(dt_s, self._lag_s)
         if new_cycle := self._cycle_left_s < 1e-9:
             self._cycle_left_s = self.robot.period_s

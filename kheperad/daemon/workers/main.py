@@ -20,6 +20,7 @@ from kheperad.tasks import supplied
 
 MAX_RESULT_BYTES = 2**20
 MOST_WARNINGS = 20
+FEW_OBJECTS = 5000
 
 
 class _Drawn(msgspec.Struct):
@@ -86,6 +87,15 @@ class Slots:
         return Reply(wheels, msgspec.json.decode(telemetry), snapshot)
 
 
+def _collect_now() -> None:
+    """A full collection walks all of numba. So that no tick pays for one, any large number of objects is frozen."""
+    gc.collect()
+    if len(gc.get_objects()) > FEW_OBJECTS:
+        gc.unfreeze()
+        gc.collect()
+        gc.freeze()
+
+
 def main() -> None:
     name_process("khepera-worker")
     die_with_parent()  # a hung controller never sees the socket close
@@ -96,10 +106,8 @@ def main() -> None:
     while header := stream.read(LENGTH.size):
         job = decoder.decode(stream.read(*LENGTH.unpack(header)))
         result = slots.do(job)
-        if isinstance(job, Build):  # a full collection walks all of numba: pay for it now, not in a tick
-            gc.unfreeze()
-            gc.collect()
-            gc.freeze()
+        if isinstance(job, Build):
+            _collect_now()
         loop.sendall(result)
 
 
