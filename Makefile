@@ -13,15 +13,14 @@ test: compiled
 	$(BIN)/pytest -q -m 'not system and not realtime' -n $(JOBS) --dist worksteal
 	$(BIN)/pytest -q -m 'not system and realtime'
 
-# A browser, Prometheus, Dask, an installed wheel and the manual's commands.
+# A browser, Prometheus, Dask, an installed wheel, the manual's commands and long workflows.
 test-system: compiled
 	$(BIN)/pytest -q -m 'system and not realtime' -n $(JOBS) --dist worksteal
 	$(BIN)/pytest -q -m 'system and realtime'
 
-# Once, and not by each of the tests that start together.
 compiled: $(VENV)/.dev
 	$(BIN)/python -m compileall -q kheperad plugins
-	XDG_CACHE_HOME=$(CURDIR)/.cache $(BIN)/python -c 'from tests.nursery import load_kernels; load_kernels()'
+	XDG_CACHE_HOME=$(CURDIR)/.cache MPLCONFIGDIR=$(CURDIR)/.cache/matplotlib $(BIN)/python -m tests.compiling
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

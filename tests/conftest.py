@@ -19,7 +19,7 @@ def pytest_configure(config):
     config.add_cleanup(folder.cleanup)
     for variable in [variable for variable in os.environ if not is_inherited(variable)]:
         del os.environ[variable]
-    os.environ.update(private_environment(folder.name))
+    os.environ.update(private_environment(folder.name), OPENBLAS_NUM_THREADS="1")  # more threads would only spin
     for number in (signal.SIGINT, signal.SIGHUP, signal.SIGQUIT):
         if signal.getsignal(number) is signal.SIG_IGN:  # as under nohup or `&`; children would inherit that
             signal.signal(number, lambda *_: None)

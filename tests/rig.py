@@ -20,7 +20,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from kheperad.client import Client, Refused, Source
-from tests.nursery import COMMANDS, SIMULATING, Nursery
+from tests.nursery import COMMANDS, SIMULATING, Forked, start
 
 ROOT = Path(__file__).parent.parent
 BIN = Path(sys.executable).parent
@@ -29,6 +29,7 @@ QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 OWNER = "RIG_FOLDER"  # in the environment of every process that a rig starts, and so of their descendants
 PR_SET_CHILD_SUBREAPER = 36
 SYSTEM_PROGRAMS = {"dask", "prometheus", "promtool"}
+FORKING_OPTIONS = {"cwd", "env", "stdin", "stdout", "stderr", "text", "pipesize", "start_new_session"}
 
 
 def private_environment(folder):
@@ -62,7 +63,7 @@ def environment(folder):
 
 @functools.cache
 def nursery(simulating):
-    return Nursery(environment("/nonexistent"), simulating)
+    return start(environment("/nonexistent"), simulating)
 
 
 def keeps_real_time(command):
@@ -105,10 +106,7 @@ class Robot:
         self.port, self._log = rig.folder / name, rig.folder / f"{name}.jsonl"
         self._exchanges, self._read = [], 0
         words = "khepera-sim", "--link", self.port, "--log", self._log, "--stdin", *flags
-        if rig.env == environment(rig.folder):
-            self.process = rig.fork(*words)
-        else:
-            self.process = rig.spawn(*words, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        self.process = rig.spawn(*words, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         assert self.process.stdout.readline(), "the virtual robot did not start"
 
     @property
@@ -154,10 +152,7 @@ class Daemon:
         where = ["--socket", self.socket, "--state-dir", self.state_dir, "--metrics", "127.0.0.1:0"]
         with self.log.open("ab") as log:
             words = [*prefix, "kheperad", "--json", "--config", settings, "--port", port, *where, *flags]
-            if popen or prefix or not rig.may_fork() or "realtime" in rig.marks:
-                self.process = rig.spawn(*words, **{"stdout": subprocess.PIPE, "stderr": log} | popen)
-            else:
-                self.process = rig.fork(*words, stderr=log.fileno())
+            self.process = rig.spawn(*words, **{"stdout": subprocess.PIPE, "stderr": log} | popen)
         ready = json.loads(self.process.stdout.readline() or "{}")
         assert "metrics" in ready, self.log.read_text()
         self.metrics_address = ready["metrics"]
@@ -208,12 +203,15 @@ class Rig:
         With none it starts anything, and each command afresh, since benchmarks time them.
         """
         self.marks = marks
+        self.forks = marks is not None
+        """A forked daemon's workers are not its children. A test that minds turns this off."""
         ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1)  # so that orphans stay our descendants
         self.folder = Path(tempfile.mkdtemp(prefix="kheperad-"))  # short enough for a socket's path
         self.stack = contextlib.ExitStack()
         self.stack.callback(shutil.rmtree, self.folder, ignore_errors=True)
         self.stack.callback(self._end_survivors)
-        self.env = environment(self.folder)
+        self._usual_env = environment(self.folder)
+        self.env = dict(self._usual_env)
 
     def require(self, mark, what):
         assert self.marks is None or mark in self.marks, f"{what} needs @pytest.mark.{mark} on its test"
@@ -232,7 +230,10 @@ class Rig:
         own = []
         for process in psutil.Process().children(recursive=True):
             with contextlib.suppress(psutil.Error):
-                own += [process] * (process.environ().get(OWNER) == str(self.folder))
+                if has_ended(process) and process.name() in ("khepera-worker", "khepera-guard"):
+                    process.wait(0)  # or every later look has to go through them all
+                else:  # /proc shows a forked one with its nursery's environment
+                    own += [process] * (str(self.folder) in (process.environ().get(OWNER), process.cwd()))
         return own
 
     def _end_survivors(self):
@@ -240,45 +241,37 @@ class Rig:
         while survivors := self.processes():
             end(survivors)
 
+    def _may_fork(self, words, options):
+        """Real-time tests get a fresh daemon and `kv`. So does any change to `env` that an import might read."""
+        changed = {name for name, _ in options["env"].items() ^ self._usual_env.items()} - {OWNER}
+        if words[0] not in COMMANDS or options.keys() - FORKING_OPTIONS or any("KHEPERA" not in n for n in changed):
+            return False
+        if words[0] in ("kheperad", "kv") and "realtime" in (self.marks or ()):
+            return False
+        return self.forks or (words[0] == "khepera-sim" and "--stdin" in words)
+
+    def _start(self, words, options):
+        words, options = self._command(words, options)
+        if not self._may_fork(words, options):
+            return subprocess.Popen(words, **options)
+        simulating = words[0] in SIMULATING or (words[0] == "kheperactl" and bool({"genome", "replay"} & {*words}))
+        return Forked(words, nursery(simulating), None if simulating else nursery(True), **options)
+
     def spawn(self, *words, **options):
-        words, options = self._command(words, {"start_new_session": True} | options)
-        process = self.stack.enter_context(subprocess.Popen(words, **options))
+        process = self.stack.enter_context(self._start(words, {"start_new_session": True} | options))
         self.stack.callback(process.kill)
         return process
 
-    def may_fork(self):
-        return self.marks is not None and self.env == environment(self.folder)
-
-    def fork(self, *words, stderr=2):
-        words, options = self._command(words, {})
-        (their_in, our_in), (our_out, their_out) = os.pipe(), os.pipe()
-        process = nursery(words[0] in SIMULATING).fork(words, [their_in, their_out, stderr], **options)
-        os.close(their_in)
-        os.close(their_out)
-        process.stdin = self.stack.enter_context(os.fdopen(our_in, "wb", buffering=0))
-        process.stdout = self.stack.enter_context(os.fdopen(our_out, "rb"))
-        self.stack.callback(end, [process])
-        return process
-
-    def _run_forked(self, words, timeout, **options):
-        with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err, Path(os.devnull).open() as null:
-            process = nursery(words[0] in SIMULATING).fork(
-                words, [stream.fileno() for stream in (null, out, err)], **options
-            )
-            self.stack.callback(end, [process])
-            code = process.wait(timeout)
-            out.seek(0)
-            err.seek(0)
-            return subprocess.CompletedProcess(words, code, out.read(), err.read())
-
-    def run(self, *words, ok=True, **options):
-        """With `ok` false the command must fail, and cleanly. Any option or change to `env` gives a fresh process."""
-        is_usual = self.may_fork() and not options
-        words, options = self._command(words, {"timeout": 170} | options)
-        if is_usual and words[0] in COMMANDS:
-            done = self._run_forked(words, **options)
-        else:
-            done = subprocess.run(words, capture_output=True, text=True, **options)
+    def run(self, *words, ok=True, timeout=170, input=None, **options):
+        """With `ok` false the command must fail, and cleanly."""
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        pipes["stdin"] = subprocess.DEVNULL if input is None else subprocess.PIPE
+        with self._start(words, pipes | options) as process:
+            try:
+                output = process.communicate(input, timeout)
+            finally:
+                process.kill()
+        done = subprocess.CompletedProcess(process.args, process.returncode, *output)
         assert ok is None or (done.returncode == 0) == ok, done.stdout + done.stderr
         assert "Traceback" not in done.stderr, done.stderr
         return done

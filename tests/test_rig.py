@@ -8,6 +8,7 @@ import psutil
 import pytest
 
 from kheperad.host import paths
+from tests.nursery import Forked
 from tests.rig import ROOT, Rig, has_ended
 
 
@@ -31,6 +32,13 @@ def test_what_belongs_in_another_phase_is_refused(rig):
         with pytest.raises(AssertionError, match=f"needs @pytest.mark.{mark}"):
             start()
     assert not rig.processes()
+
+
+def test_commands_are_forked_unless_their_environment_is_changed(rig):
+    """If this stopped working, the tests would only take twice as long."""
+    assert all(isinstance(each.process, Forked) for each in rig.pair("--lockstep"))
+    rig.env["PYTHONPATH"] += os.pathsep + "elsewhere"
+    assert not isinstance(rig.spawn("kheperactl", "--version"), Forked)
 
 
 def test_code_that_runs_within_the_tests_finds_none_of_the_users_files_or_daemons():

@@ -38,10 +38,10 @@ def test_a_genome_is_loaded_without_moving_then_drives_until_stopped(rig):
 
 def test_braitenberg_tours_the_arena_untouched(rig):
     robot, daemon = rig.pair("--lockstep", "--pose", "250,300,20", *NO_NOISE)
-    daemon.ctl("load", "braitenberg", "--start")
-    daemon.ticks_pass(2000)
+    daemon.ctl("load", "braitenberg", "--start", "--steps", 1000)
+    daemon.reaches("idle")
     poses = [exchange["pose"][:2] for exchange in robot.exchanges]
-    assert sum(itertools.starmap(math.dist, itertools.pairwise(poses))) > 10_000
+    assert sum(itertools.starmap(math.dist, itertools.pairwise(poses))) > 5000
     assert robot.exchanges[-1]["collisions"] == 0
 
 

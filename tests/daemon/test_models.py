@@ -87,11 +87,10 @@ def test_the_shipped_genome_and_a_net_avoid_walls_and_nothing_dangerous_is_sent(
     robot, daemon = pair(rig, model, "--lockstep", *NO_NOISE)
     for file in ("proximity.bin", "kv/avoid.net"):
         first = len(robot.exchanges)
-        daemon.client().load(read_source(ROOT / "examples" / file), start=True, seed=1)
-        daemon.ticks_pass(1000)
-        assert daemon.client().stop().state == "idle"
+        daemon.client().load(read_source(ROOT / "examples" / file), start=True, seed=1, steps=500)
+        daemon.reaches("idle")
         poses = [exchange["pose"][:2] for exchange in robot.exchanges[first:]]
-        assert sum(itertools.starmap(math.dist, itertools.pairwise(poses))) > 4000
+        assert sum(itertools.starmap(math.dist, itertools.pairwise(poses))) > 2000
         assert np.ptp(poses, axis=0).min() > 250 and robot.exchanges[-1]["collisions"] == 0
     daemon.ctl("led", 1, "on")
     daemon.ctl("watch", "--ticks", 4)

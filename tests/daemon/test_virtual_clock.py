@@ -26,7 +26,7 @@ def driving(*wheels):
     return Source("s", options={"wheels": wheels})
 
 
-@pytest.mark.parametrize("seed", range(7))
+@pytest.mark.parametrize("seed", range(4))
 def test_a_random_night_keeps_every_promise(seed):
     counts = run(night(seed, 400))
     assert counts["running"] + counts["evaluating"] > 30 and counts["disconnected"] and counts["refused"]

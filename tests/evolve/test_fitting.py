@@ -56,7 +56,8 @@ def flawed_pair(rig, **walls):
     return rig.pair("--lockstep", "--arena", "robot.toml", "--seed", 4)
 
 
-@pytest.mark.parametrize("at_walls", [True, pytest.param(False, marks=pytest.mark.system)])
+@pytest.mark.system
+@pytest.mark.parametrize("at_walls", [True, False])
 def test_a_fit_finds_the_flaws_of_a_robot_whose_sensors_are_too_weak_to_avoid_walls(rig, at_walls):
     robot, daemon = flawed_pair(rig, wheels_slip=at_walls, slides=at_walls)
     said = rig.run("khepera-evolve", "fit", "--socket", daemon.socket, "--out", "own.toml", "--seconds", 130).stdout

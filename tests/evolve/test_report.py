@@ -145,6 +145,6 @@ def test_standing_still_does_not_count_as_driving_straight():
 
 
 def test_table_1_has_the_papers_seven_rows(rig):
-    table = rig.json("khepera-evolve", "table1", "--seeds", "3")
+    table = rig.json("khepera-evolve", "table1", "--seeds", "3", "--jobs=1", *sets(TINY))
     assert len(table) == 7 and (table[1]["paper_mean"], table[1]["paper_best"]) == (0.62, 0.83)
     assert all(0 < row["mean"]["median"] < row["best"]["median"] <= 2 for row in table)

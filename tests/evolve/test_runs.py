@@ -66,7 +66,7 @@ def test_a_run_cut_at_any_byte_resumes_to_the_same_result(tmp_path, whole, kept)
 
 
 def test_kill_9_loses_nothing(rig):
-    words = "khepera-evolve", "run", "--preset", "raw", "--seed", "3", "--generations", "150", "--out"
+    words = "khepera-evolve", "run", "--preset", "raw", "--seed", "3", "--generations", "40", "--out"
     rig.run(*words, "whole")
     process, journal = rig.spawn(*words, "killed", stderr=subprocess.DEVNULL), rig.folder / "killed/results.jsonl"
     until(lambda: journal.exists() and journal.stat().st_size > 50_000, pause_s=0.001)

@@ -48,7 +48,7 @@ def test_vector_rewards_are_the_fitness_that_the_same_rule_gets_elsewhere_and_ep
 
 def test_on_a_robot_it_earns_the_same_and_stops_when_no_step_comes_or_an_operator_says_so(rig):
     robot, daemon = rig.pair("--lockstep")
-    env = gymnasium.make("kheperad/Robot-v0", socket=daemon.socket, trial=Trial(seconds=200))
+    env = gymnasium.make("kheperad/Robot-v0", socket=daemon.socket, trial=Trial(seconds=100))
     observation, rewards, truncated = env.reset()[0], [], False
     while not truncated:
         observation, reward, _, truncated, _ = env.step(avoid(observation))

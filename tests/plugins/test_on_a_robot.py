@@ -14,6 +14,7 @@ from tests.examples import example, install
 
 @pytest.mark.system
 def test_champions_score_as_in_the_simulator_and_the_daemon_loads_no_numba(rig):
+    rig.forks = False
     _, daemon = rig.pair("--lockstep")
     for plugin in ("mlp", "ctrnn"):
         changes = {"controller": {"plugin": plugin, "inputs": ["proximity", "speeds"]}, "search": {"generations": 30}}

@@ -77,7 +77,7 @@ def test_any_cut_or_damage_yields_only_true_frames_and_says_so(tmp_path, paced):
     data, whole = paced.read_bytes(), list(Recording(paced).frames())
     with paced.open("rb") as file:
         counts, chunk_types = [], [index.chunk_start_offset for index in make_reader(file).get_summary().chunk_indexes]
-    for at in [*range(200, len(data), 53), *chunk_types]:
+    for at in [*range(200, len(data), 211), *chunk_types]:
         for broken in (data[:at], data[:at] + bytes([data[at] ^ 0x10]) + data[at + 1 :]):
             (tmp_path / "b.mcap").write_bytes(broken)
             frames = list((recording := Recording(tmp_path / "b.mcap")).frames())

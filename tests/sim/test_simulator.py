@@ -70,6 +70,7 @@ def test_a_speed_that_is_no_number_is_never_scored(speed):
         run_compiled(Needs(("proximity",)), speed)
 
 
+@pytest.mark.system
 @pytest.mark.parametrize("name", ["proximity", "vision", "random"])
 def test_the_daemon_and_the_simulator_agree(rig, name):
     bits = Source("random", b"10111000000001010100010011001011010001011110100100111101")
