@@ -182,6 +182,7 @@ class Daemon:
         return self._rig.run("kheperactl", "--socket", self.socket, *words, **options)
 
     def children(self, name):
+        assert name != "khepera-worker" or not isinstance(self.process, Forked), "this test needs `rig.forks = False`"
         named = []
         for child in psutil.Process(self.process.pid).children():
             with contextlib.suppress(psutil.Error):
@@ -242,11 +243,9 @@ class Rig:
             end(survivors)
 
     def _may_fork(self, words, options):
-        """Real-time tests get a fresh daemon and `kv`. So does any change to `env` that an import might read."""
+        """Not after a change to `env` that an import might read."""
         changed = {name for name, _ in options["env"].items() ^ self._usual_env.items()} - {OWNER}
         if words[0] not in COMMANDS or options.keys() - FORKING_OPTIONS or any("KHEPERA" not in n for n in changed):
-            return False
-        if words[0] in ("kheperad", "kv") and "realtime" in (self.marks or ()):
             return False
         return self.forks or (words[0] == "khepera-sim" and "--stdin" in words)
 

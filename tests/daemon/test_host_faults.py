@@ -29,6 +29,7 @@ def test_a_signal_to_the_group_twice_stops_the_robot_and_exits_cleanly(rig, numb
 
 @pytest.mark.realtime
 def test_sigkill_to_the_group_stops_the_robot_and_is_no_obstacle_to_the_next_daemon(rig):
+    rig.forks = False
     robot, daemon = rig.pair()
     daemon.drive(robot)
     children = daemon.children("khepera-worker") + daemon.children("khepera-guard")
@@ -68,6 +69,7 @@ def test_a_dead_guardian_is_replaced_by_one_that_works(rig):
 
 @pytest.mark.realtime
 def test_a_dead_worker_stops_the_robot_and_start_recovers(rig):
+    rig.forks = False
     robot, daemon = rig.pair()
     daemon.drive(robot)
     for worker in daemon.children("khepera-worker"):
