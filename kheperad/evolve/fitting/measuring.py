@@ -12,7 +12,7 @@ from kheperad.evolve.fitting import infrared
 from kheperad.evolve.fitting.camera import CameraFit, fit_camera
 from kheperad.evolve.fitting.infrared import BEARING, FLOOR, GAIN, STRETCH, Problem, Solution
 from kheperad.evolve.fitting.log import Floats, Log
-from kheperad.evolve.fitting.wheels import WheelFit, fit_wheels
+from kheperad.evolve.fitting.wheels import FEWEST_TICKS, WheelFit, fit_wheels
 from kheperad.sensors.proximity import ring_of
 
 SURE_GAIN, SURE_LAG_S = 0.01, 0.02
@@ -57,7 +57,8 @@ def measure(log: Log) -> Measurement:
         coarse = "it takes the wheels' counters, and the recording has only their speeds"
         result.set("speed_noise", min(wheels.noise or 0, 0.25), wheels.noise is not None, coarse)
     else:
-        result.unfixed |= dict.fromkeys(["wheel_gains", "lag_s", "speed_noise"], "the wheels hardly turned")
+        brief = f"the wheels turned in fewer than {FEWEST_TICKS} ticks"
+        result.unfixed |= dict.fromkeys(["wheel_gains", "lag_s", "speed_noise"], brief)
     _measure_walls(result)
     if camera := result.camera:
         for name, level in (("black", camera.black), ("white", camera.white)):
@@ -72,7 +73,8 @@ def _measure_walls(result: Measurement) -> None:
     log, wheels = result.log, result.wheels
     names = "proximity", "wheels_slip", "slides"
     if not wheels or np.isfinite(log.proximity).all(axis=1).sum() < FEWEST_READINGS:
-        result.unfixed |= dict.fromkeys(names, "the infrared sensors were not read while the robot moved")
+        brief = f"there are fewer than {FEWEST_READINGS} infrared readings of a moving robot"
+        result.unfixed |= dict.fromkeys(names, brief)
         return
     floors, noise = infrared.quiet_levels(log.proximity)
     if not (fitted := infrared.fit_infrared(log, wheels.travel, floors, noise)):

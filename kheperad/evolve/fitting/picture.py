@@ -44,14 +44,16 @@ def _one_wall(axes: Axes, problem: Problem, best: Solution) -> None:
 def picture(result: Measurement) -> Figure:
     figure = Figure((10, 9), layout="constrained")
     figure.suptitle("Dots and bars are what the robot read. Lines are the fit.")
-    top, bottom = np.ravel(figure.subfigures(2, 1, squeeze=False))
+    parts = np.ravel(figure.subfigures(2 if result.walls else 1, 1, squeeze=False))
+    top, bottom = parts[0], parts[-1]
     panels = bottom.subplot_mosaic([["wall", "wall"], ["wheels", "camera" if result.camera else "wheels"]])
     if result.walls:
         _sensors(top, *result.walls, result.dead)
         _one_wall(panels["wall"], *result.walls)
     else:
-        panels["wall"].set_axis_off()
-        panels["wall"].set_title("No wall was measured")
+        robot, readings = result.log.robot, result.log.proximity
+        panels["wall"].plot(np.arange(len(readings)) * robot.period_s, readings * robot.proximity_max, ".", ms=2)
+        panels["wall"].set(title="All sensors. No wall was measured", xlabel="Time, s", ylabel="Reading")
     if wheels := result.wheels:
         changes = np.convolve(abs(np.diff(wheels.expected, axis=0)).sum(axis=1), np.ones(60), "valid")
         ticks = np.arange(len(wheels.measured))[int(changes.argmax()) :][:64]
