@@ -41,18 +41,20 @@ def test(args: argparse.Namespace) -> None:
 
 
 def subject(args: argparse.Namespace, changes: Mapping[str, Any]) -> tuple[Source, "Experiment"]:
-    """A run's directory stands for its champion and its experiment."""
+    """The directory of a run or a transfer stands for its champion and its experiment."""
     from kheperad.evolve.experiment import conditions_for
     from kheperad.evolve.runs.directory import RunDirectory
+    from kheperad.evolve.transferring.directory import TransferDirectory
 
-    if Path(args.file, "transfer.json").is_file():
-        args.file = str(Path(args.file, "best.bin"))
-    if not (run := RunDirectory(args.file)).settings_file.is_file():
+    transfer, run, best = TransferDirectory(args.file), RunDirectory(args.file), None
+    if transfer.settings_file.is_file():
+        best, run = transfer.best(), transfer.search(1)
+    elif not run.settings_file.is_file():
         source = command_line.source_of(args)
         return source, conditions_for(source, args.experiment, changes)
     if args.preset or args.option:
-        raise KheperaError(f"{run.path}: a run takes neither --preset nor --option.")
-    if (best := run.best()) is None:
+        raise KheperaError(f"{args.file}: a run takes neither --preset nor --option.")
+    if (best := best or run.best()) is None:
         raise KheperaError(f"{run.path}: this run has no champion yet. `khepera-evolve resume` goes on with it.")
     conditions, own = conditions_for(best, args.experiment, changes), (settings := run.settings()).own_function
     if conditions.task and not conditions.task.folder:

@@ -14,6 +14,7 @@ from kheperad.api.genome import Genome
 from kheperad.api.genome_file import GenomeFile
 from kheperad.api.settings import convert, merged, read_toml
 from kheperad.evolve.variation import Chance, Variation
+from kheperad.robots.hardware import Hardware
 from kheperad.tasks.checked import CheckedTask
 from kheperad.tasks.conditions import Conditions
 
@@ -151,6 +152,8 @@ def load_experiment(
     where = f"{file or preset or 'the experiment'}{' with its changes' if changes else ''}"
     folder = Path(file).parent if file and not _names_task(changes or {}) else None
     is_named = _names_task(tables) or _names_task(changes or {})
+    if isinstance(robot := merged(tables, changes or {}).get("robot"), Mapping) and "model" in robot:
+        start = for_model(start, robot["model"])
     tables = _changed(_changed(start, tables), changes or {})
     if convert(tables, Experiment, where).search.saver:
         tables = merged({"search": {"generations": SAVER_GENERATIONS}}, tables)
@@ -165,6 +168,15 @@ def conditions_for(
 ) -> Experiment:
     """Those of the source's preset if it has one, else those that the controller was made for."""
     return load_experiment(source.preset, file, changes, registry.experiment(source))
+
+
+def for_model(tables: Mapping[str, Any], model: object) -> Mapping[str, Any]:
+    """Another model does not inherit the choice between a Khepera's infrared curves."""
+    robot, physics = tables.get("robot"), tables.get("physics")
+    own = robot.get("model", Hardware().model) if isinstance(robot, Mapping) else Hardware().model
+    if str(model).lower() == own or not isinstance(physics, Mapping):
+        return tables
+    return {**tables, "physics": {key: value for key, value in physics.items() if key != "infrared"}}
 
 
 def _names_task(tables: Mapping[str, Any]) -> bool:

@@ -14,6 +14,7 @@ from kheperad.api import KheperaError, Physics, Ring, Source, registry
 from kheperad.evolve import Judge, fit, load_experiment
 from kheperad.evolve.experiment import conditions_for
 from kheperad.evolve.fitting import sightings
+from kheperad.evolve.scoring.on_robots import on_its_model
 from kheperad.evolve.transferring.comparing import Comparison, Score
 from kheperad.evolve.variation import Variation
 from kheperad.recording.files import Recording, recording_to
@@ -136,10 +137,40 @@ def test_a_transfer_is_stopped_in_each_stage_on_the_robot_and_goes_on(rig):
         assert "measured without a calibration" in refused.stderr
 
 
-def test_a_task_that_needs_the_pose_is_refused_before_the_robot_moves(rig):
+@pytest.mark.system
+def test_a_transfer_with_a_task_in_a_file_is_tested_and_reported_as_a_run_is(rig):
+    _, daemon = rig.pair("--lockstep")
+    (rig.folder / "goal.py").write_text("def fitness(episode):\n    return episode.speeds.mean()\n")
+    (rig.folder / "goal.toml").write_text('preset = "navigation"\ntask.name = "goal.py:fitness"\ntrial.seconds = 2')
+    (rig.folder / "fit.toml").write_text("physics.lag_s = 0.05")
+    small = "--physics", "fit.toml", "--minutes", 0.5, "--searches", 2, "--generations", 1, "--jobs", 1, "--seed", 1
+    done = rig.run(
+        "khepera-evolve", "transfer", "goal.toml", "--socket", daemon.socket, "--out", "out", *small, "--json"
+    )
+    assert "goal.py:fitness" in rig.run("khepera-evolve", "test", "out", "--trials", 2).stdout
+    rig.run("khepera-evolve", "report", "out")
+    on_the_robot = json.loads(done.stdout)["champion"]["robot"]["fitness"]
+    assert f"robot<td>{on_the_robot:z.3f}" in (rig.folder / "out/report.html").read_text()
+
+
+def test_a_preset_for_a_khepera_takes_the_sensors_of_another_model():
+    kheperas = load_experiment("proximity-robust")
+    asked = load_experiment("proximity-robust", changes={"robot": {"model": "epuck"}})
+    assert kheperas.physics.infrared == "khepera2" and asked.physics.infrared == Physics().infrared
+    assert on_its_model(kheperas, "epuck", "robot.sock") == asked
+
+
+@pytest.mark.parametrize(
+    ("asked", "cause"),
+    [
+        (["--preset", "cylinder"], "only a simulator"),
+        (["--preset", "navigation", "--set", "arena.boxes=[{centre_mm=[400,250],size_mm=[780,480]}]"], "no room"),
+    ],
+)
+def test_a_transfer_that_cannot_end_is_refused_before_the_robot_moves(rig, asked, cause):
     robot, daemon = rig.pair("--lockstep")
-    words = "transfer", "--preset", "cylinder", "--socket", daemon.socket, "--out", "out"
-    assert "only a simulator" in rig.run("khepera-evolve", *words, ok=False).stderr
+    words = "transfer", *asked, "--socket", daemon.socket, "--out", "out"
+    assert cause in rig.run("khepera-evolve", *words, ok=False).stderr
     assert not (rig.folder / "out").exists() and len({tuple(exchange["pose"]) for exchange in robot.exchanges}) == 1
 
 

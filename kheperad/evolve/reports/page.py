@@ -12,9 +12,11 @@ from kheperad.evolve.reports.champion import Trials, champion_section, generatio
 from kheperad.evolve.reports.learning import columns_of, learning_section
 from kheperad.evolve.reports.repeating import write_recipe
 from kheperad.evolve.reports.sections import Picture, Section
+from kheperad.evolve.reports.transferred import outcome_of
 from kheperad.evolve.runs.directory import RunDirectory, Settings
 from kheperad.evolve.runs.progress import duration
 from kheperad.evolve.search.archive import Archive
+from kheperad.evolve.transferring.directory import TransferDirectory
 from kheperad.host.files import write_whole
 from kheperad.tasks.episode import Fitness
 from kheperad.tasks.loading import OwnTask
@@ -25,11 +27,12 @@ def report(
 ) -> Path:
     """Write a run's report.html, and return its path.
 
-    Works on an unfinished run too. `compare` adds other runs' best fitness.
+    Works on an unfinished run too, and on a finished transfer. `compare` adds other runs' best fitness.
 
     A run that was given `fitness` or `task` from Python needs it again here, to score its champion.
     """
-    directory = RunDirectory(out)
+    transfer = outcome_of(TransferDirectory(out))
+    directory, others = (transfer.search, transfer.others) if transfer else (RunDirectory(out), [])
     settings, population = directory.settings(), directory.last_population()
     if fitness:
         settings.refuse_another(fitness, out)
@@ -39,28 +42,31 @@ def report(
     trials = Trials(
         experiment, experiment.checked_task(fitness, task), bool(fitness or task or not settings.own_function)
     )
-    learning = learning_section(directory, [RunDirectory(other) for other in compare])
+    learning = learning_section(directory, [*others, *map(RunDirectory, compare)])
     is_place = not (settings.own_task and not task) and not trials.task.task.defines("descriptor")
     searching = [learning, _archive_section(directory, experiment, is_place)]
     if settings.own_task and not task:  # even its scenes and inputs may be the task's
         lack = "It can be shown only with the run's own task. From Python: report(directory, task=task)"
         sections = [Section("The champion", [lack]), *searching]
     else:
-        champion = directory.best() or trials.source(population[0])
+        champion = transfer.champion if transfer else directory.best() or trials.source(population[0])
         sections = [champion_section(champion, trials), *searching, network_section(champion, trials)]
         sections.append(generation_section(population, trials))
-    (folder := directory.path / "figures").mkdir(exist_ok=True)
+    if transfer:
+        sections.insert(0, transfer.section)
+    (folder := Path(out, "figures")).mkdir(exist_ok=True)
     for picture in (part for section in sections for part in section.parts if isinstance(part, Picture)):
         write_whole(folder / f"{picture.name}.svg", picture.svg.encode())
     page = _template().render(
         settings=settings,
-        facts=_facts(directory, settings, experiment, population[0].generation),
+        title=transfer.title if transfer else f"{settings.name}, seed {settings.seed}",
+        facts={} if transfer else _facts(directory, settings, experiment, population[0].generation),
         sections=[section for section in sections if section.parts],
         recipe=write_recipe(directory.path, settings, experiment, trials.task),
         task_file=experiment.task and experiment.task.file,
         task_source=((experiment.task and experiment.task.source()) or b"").decode("utf-8-sig", "replace"),
     )
-    write_whole(path := directory.path / "report.html", page.encode(errors="replace"))
+    write_whole(path := Path(out, "report.html"), page.encode(errors="replace"))
     return path
 
 

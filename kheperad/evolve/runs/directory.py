@@ -155,6 +155,8 @@ class RunDirectory:
 
     def settings(self) -> Settings:
         if not self.settings_file.exists():
+            if (self.path / "transfer.json").exists():
+                raise KheperaError(f"{self.path}: is a transfer. Name one of its runs, as in {self.path / 'search-1'}.")
             raise KheperaError(f"{self.path}: holds no run, since it has no run.json.")
         try:
             stored = msgspec.json.decode(read_bytes(self.settings_file, 2**27), type=dict[str, Any])

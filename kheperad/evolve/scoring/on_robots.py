@@ -18,7 +18,7 @@ from kheperad.api.genome import Genomes
 from kheperad.api.genome_file import as_text
 from kheperad.api.settings import convert, merged
 from kheperad.client import AsyncClient, Client, Refused, Source, State
-from kheperad.evolve.experiment import Experiment
+from kheperad.evolve.experiment import Experiment, for_model
 from kheperad.evolve.scoring.rounds import Deliver, Fleet, NoRobotLeft, Result, Round
 from kheperad.evolve.scoring.stepped import SteppedRobot, misfit, scored_episode
 from kheperad.host import clock
@@ -37,7 +37,7 @@ MOST_TRIES = 5
 def on_its_model(experiment: Experiment, model: str, socket: str) -> Experiment:
     """The default model gives way to the robot's."""
     if experiment.described_robot().model == Hardware().model != model:
-        tables = merged(experiment.tables(), {"robot": {"model": model}})
+        tables = merged(for_model(experiment.tables(), model), {"robot": {"model": model}})
         return convert(tables, Experiment, f"{socket}: the experiment on this {model}")
     return experiment
 
@@ -54,12 +54,12 @@ def fitted_to_robots(experiment: Experiment, sockets: Sequence[str], task: Check
     sample = Source("the experiment's genome", experiment.genome_file(np.zeros(encoding.space.size), task=task))
     for socket, status in statuses.items():
         try:
-            if status.connected:
-                registry.build(sample, status.robot, 0)
             if reset := experiment.trial.reset_source:
                 registry.build(reset, status.robot, 0)
             if cause := misfit(status.robot, experiment.trial, experiment.described_robot().model):
                 raise KheperaError(cause)
+            if status.connected:
+                registry.build(sample, status.robot, 0)
             check_applied_once(experiment.physics, status.calibrated)
         except KheperaError as error:
             raise KheperaError(f"{socket}: {error}") from error

@@ -21,7 +21,8 @@ TOLERANCE = 0.03
 """Of the larger fitness."""
 VERDICTS = {
     "agree": "They agree: the gap is smaller than {tolerance:.3f}.",
-    "differ": "They differ by more than {tolerance:.3f}. `khepera-evolve fit` may bring the simulator nearer.",
+    "differ": "They differ by more than {tolerance:.3f}. Check that the robot's arena and starts are the "
+    "experiment's. If they are, a new `khepera-evolve fit` may bring the simulator nearer.",
     "undecided": "Undecided: these trials cannot tell whether the gap is smaller than {tolerance:.3f}. More would.",
 }
 
@@ -57,16 +58,19 @@ class Comparison(Struct, frozen=True):
         verdict: Literal["agree", "differ", "undecided"] = "agree" if agrees else "differ" if differs else "undecided"
         return cls(function, simulated, robot, gap, interval, tolerance, verdict)
 
-    def __str__(self) -> str:
+    def rows(self) -> list[tuple[str, str]]:
         rows = []
         for place, score in (("simulator", self.simulated), ("robot", self.robot)):
-            (heading, fitness), *success = score_rows(
-                self.function, score.fitness, score.fitness_interval, score.success
-            )
+            (_, fitness), *success = score_rows(self.function, score.fitness, score.fitness_interval, score.success)
             rows.append((place, ", ".join([f"{fitness} in {score.trials} trials", *map(" ".join, success)])))
-        rows.append(("gap", score_rows("", self.gap, self.gap_interval, None)[0][1]))
-        verdict = VERDICTS[self.verdict].format(tolerance=self.tolerance)
-        return "\n".join([heading, *(f"  {name:<10} {text}" for name, text in rows), verdict])
+        return [*rows, ("gap", score_rows("", self.gap, self.gap_interval, None)[0][1])]
+
+    def conclusion(self) -> str:
+        return VERDICTS[self.verdict].format(tolerance=self.tolerance)
+
+    def __str__(self) -> str:
+        heading = score_rows(self.function, self.robot.fitness, None, None)[0][0]
+        return "\n".join([heading, *(f"  {name:<10} {text}" for name, text in self.rows()), self.conclusion()])
 
 
 def in_simulation(source: Source, conditions: Conditions, seed: int) -> tuple[str, Score]:

@@ -7,9 +7,10 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from kheperad.api import KheperaError
+from kheperad.api import KheperaError, Source
 from kheperad.api.settings import convert, read_bytes
 from kheperad.evolve.experiment import Experiment
+from kheperad.evolve.runs.directory import RunDirectory
 from kheperad.host.files import UNFINISHED, write_whole
 
 FORMAT = 1
@@ -67,6 +68,16 @@ class TransferDirectory:
         if task := experiment.task:
             return msgspec.structs.replace(experiment, task=task.found_in([Path(task.folder or ""), Path.cwd()]))
         return experiment
+
+    def search(self, number: int) -> RunDirectory:
+        return RunDirectory(self.path / f"search-{number}")
+
+    def best(self) -> Source:
+        if not self.summary_file.exists():
+            raise KheperaError(
+                f"{self.path}: this transfer has no champion yet. `khepera-evolve resume` goes on with it."
+            )
+        return Source(str(self.best_file), read_bytes(self.best_file))
 
     def store(self, file: Path, value: Struct) -> None:
         write_whole(file, msgspec.json.format(msgspec.json.encode(value)) + b"\n", durable=True)

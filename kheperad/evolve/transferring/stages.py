@@ -3,6 +3,7 @@
 import contextlib
 import secrets
 import shlex
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -104,6 +105,8 @@ def transfer(
     work = _Transfer(
         directory, replace(settings, name=stored.name) if stored else settings, experiment, progress, began
     )
+    if not stored:
+        work.rehearse(jobs)
     directory.path.mkdir(parents=True, exist_ok=True)
     with RunDirectory(out).locked():
         directory.store(directory.settings_file, work.settings)
@@ -133,6 +136,14 @@ class _Transfer:
             raise KheperaError(f"{settings.minutes:g} minutes are too few for a fit and four trials. Raise --minutes.")
         self._champion_trials = max(2, round(CHAMPION_SHARE * trials))
         self._finalist_trials = trials - self._champion_trials
+
+    def rehearse(self, jobs: int | None) -> None:
+        """One generation, so that what the simulator or the search refuses is told before the robot moves."""
+        experiment = self._around(self.settings.measured or {})
+        experiment = fitted_to_robots(experiment, [self.settings.socket], experiment.checked_task())
+        brief = replace(experiment, search=replace(experiment.search, generations=1))
+        with tempfile.TemporaryDirectory() as scratch:
+            run.evolve(brief, scratch, self.settings.seed, jobs=jobs, progress=Progress())
 
     def finish(self, jobs: int | None) -> Transferred:
         directory, settings, say = self._directory, self.settings, self._progress.note
@@ -195,7 +206,7 @@ class _Transfer:
             self._progress.note(
                 f"Stage 2 of 3: simulated search {number} of {self.settings.searches}. The robot rests."
             )
-            place = RunDirectory(self._directory.path / f"search-{number}")
+            place = self._directory.search(number)
             if not place.settings_file.exists():
                 seed = int(stream(self.settings.seed, Stream.BREEDING, number).integers(2**32))
                 run.evolve(experiment, place.path, seed, name=self.settings.name, jobs=jobs, progress=self._progress)
