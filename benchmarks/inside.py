@@ -3,7 +3,7 @@
 import sys
 import time
 
-from kheperad.cli.evolving import main
+from kheperad.cli.evolving.main import main
 from kheperad.evolve.runs.progress import PrintedProgress
 from kheperad.evolve.scoring import in_simulation
 

@@ -2,4 +2,4 @@
 
 from kheperad.host import clock as clock  # first, since it notes when the program began
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

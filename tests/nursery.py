@@ -21,7 +21,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 HELPERS = "kheperad.daemon.workers.main", "kheperad.virtual.main"
-SIMULATING = {"khepera-sim": "kheperad.virtual.main", "khepera-evolve": "kheperad.cli.evolving"}
+SIMULATING = {"khepera-sim": "kheperad.virtual.main", "khepera-evolve": "kheperad.cli.evolving.main"}
 PLAIN = {
     "kheperad": "kheperad.daemon.main",
     "kheperactl": "kheperad.cli.ctl",

@@ -27,7 +27,7 @@ MADE = "`make reference` makes this page from the code."
 COMMANDS = {
     "kheperad.daemon.main": [[]],
     "kheperad.cli.ctl": [[]],
-    "kheperad.cli.evolving": [[]],
+    "kheperad.cli.evolving.main": [[]],
     "kheperad.virtual.main": [[]],
     "kheperad_kv.main": [[], ["check"]],  # its first word decides which parser it builds
 }

@@ -19,9 +19,9 @@ def _seeing(robot: dict[str, str], search: dict[str, float], **network: Any) -> 
     }
 
 
-def _seeing_contrast(robot: dict[str, str]) -> dict[str, Any]:
-    search = {"sigma": 0.7, "generations": 900, "collision_penalty": 0.03}
-    return _seeing(robot, search, plugin="ctrnn", hidden=2, contrast=True)
+def _seeing_contrast(robot: dict[str, str], pixels: int, population: int) -> dict[str, Any]:
+    search = {"sigma": 0.7, "population": population, "generations": 900, "collision_penalty": 0.03}
+    return _seeing(robot, search, plugin="ctrnn", hidden=2, contrast=True, pixels=pixels)
 
 
 MLP_PRESETS = {
@@ -31,8 +31,8 @@ MLP_PRESETS = {
 }
 
 CTRNN_PRESETS: dict[str, Any] = {
-    "k213-robust": _seeing_contrast({"camera": "k213"}),
-    "epuck-robust": _seeing_contrast({"model": "epuck", "camera": "epuck"}),
+    "k213-robust": _seeing_contrast({"camera": "k213"}, pixels=32, population=65),
+    "epuck-robust": _seeing_contrast({"model": "epuck", "camera": "epuck"}, pixels=16, population=33),
     "proximity-robust": {
         "controller": {"plugin": "ctrnn", "inputs": ["proximity"], "hidden": 2},
         "robot": {"camera": "none"},

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from kheperad.api import KheperaError, registry
-from kheperad.cli.evolving import main
+from kheperad.cli.evolving.main import main
 from kheperad.evolve import assess, evolve, load_experiment, resume
 from kheperad.evolve.experiment import Search
 from kheperad.evolve.search.genetic import breed

@@ -9,7 +9,7 @@ import msgspec
 
 from kheperad import evolve
 from kheperad.api import KheperaError, Source
-from kheperad.cli.changes import changes_of
+from kheperad.cli.evolving.changes import changes_of
 from kheperad.host import clock, command_line
 
 if TYPE_CHECKING:

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 from kheperad import evolve
 from kheperad.api import KheperaError
 from kheperad.api.settings import assignments
-from kheperad.cli import assessing
-from kheperad.cli.changes import add_changes, changes_of, experiment_of
+from kheperad.cli.evolving import assessing
+from kheperad.cli.evolving.changes import add_changes, changes_of, experiment_of
 from kheperad.host import clock, command_line
 
 if TYPE_CHECKING:

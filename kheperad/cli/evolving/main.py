@@ -10,8 +10,8 @@ from kheperad import evolve
 from kheperad.api import registry
 from kheperad.api.errors import KheperaError
 from kheperad.api.settings import choices
-from kheperad.cli import assessing, elites, transferring
-from kheperad.cli.changes import add_changes, changes_of, experiment_of
+from kheperad.cli.evolving import assessing, elites, transferring
+from kheperad.cli.evolving.changes import add_changes, changes_of, experiment_of
 from kheperad.host import clock, command_line
 from kheperad.host.processes import keep_freed_memory
 
