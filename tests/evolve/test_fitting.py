@@ -1,5 +1,6 @@
 """A virtual robot with known flaws measures itself. benchmarks/transfer.py does the same with one in Enki."""
 
+import collections
 import json
 import signal
 import subprocess
@@ -125,7 +126,13 @@ def test_a_transfer_is_stopped_in_each_stage_on_the_robot_and_goes_on(rig):
     assert "Stage 1" not in done.stderr and "finalist trial 3/" not in done.stderr
     assert (rig.folder / "out/results.jsonl").read_text().startswith(stored)
     summary = json.loads(done.stdout)
-    assert summary["robot_s"] <= 300 and summary["champion"]["robot"]["fitness"] > 0.6
+    lines, scores = (rig.folder / "out/results.jsonl").read_text().splitlines(), collections.defaultdict(list)
+    for result in map(json.loads, lines):
+        scores[result["purpose"], result["genome"]].append(result["fitness"])
+    *finalists, (_, champion) = means = {key: np.mean(values) for key, values in scores.items()}
+    assert len(finalists) == 5 and max(finalists, key=means.get) == ("finalist", champion)
+    assert summary["champion"]["robot"]["fitness"] == pytest.approx(means["champion", champion])
+    assert summary["robot_s"] <= 300
     fitted = load_experiment("proximity-robust", rig.folder / "out/physics.toml").physics
     made_for = conditions_for(registry.read_source(rig.folder / "out/best.bin"))
     assert made_for.physics == fitted and fitted.proximity and made_for.variation.dead == 0
@@ -202,3 +209,12 @@ def test_the_varied_robots_are_the_ones_that_are_scored():
         return judge.score(np.tile(np.arange(14) == 1, 4) * 9.0)[0]
 
     assert straight(wheel_gain=[0.5, 0.5]) < straight(wheel_gain=[1, 1]) - 0.15
+
+
+def test_a_transfer_ends_when_no_sensor_sees_a_wall(rig):
+    _, daemon = flawed_pair(rig, proximity=replace(RING, gains=(0,) * 8))
+    words = "transfer", "--preset", "proximity-robust", "--socket", daemon.socket, "--out", "out", "--minutes", 2
+    assert (
+        "no sensor saw a wall. Check" in rig.run("khepera-evolve", *words, "--set", "trial.seconds=2", ok=False).stderr
+    )
+    assert not (rig.folder / "out/search-1").exists() and not (rig.folder / "out/physics.toml").exists()

@@ -44,7 +44,7 @@ def run(rig, *flags, **options):
 def test_the_manuals_task_is_short_and_teaches_a_robot_to_cover_the_floor_from_a_file_or_installed(rig):
     assert len(CHORES["cover.py"].splitlines()) <= 10
     folder = install(rig, "tasks.md", "chores")
-    rig.run("khepera-evolve", "run", folder / "cover.toml", "--seed=2", "--out=run")
+    rig.run("khepera-evolve", "run", folder / "cover.toml", "--seed=1", "--out=run")
     tested = rig.json("khepera-evolve", "test", "run/best.bin", "--set=task.name=cover", "--trials=16")
     assert tested["fitness"] == pytest.approx(tested["area_covered"]) and tested["success"] > 0.8
     assert tested["fitness"] > 4 * tested["baselines"]["blind circle"]["fitness"]

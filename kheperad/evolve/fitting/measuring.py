@@ -21,6 +21,7 @@ LONG_DELAY = 0.4
 DEAD = 0.02
 """Of full scale, at a wall."""
 FEWEST_READINGS = 50
+NO_WALL = "no sensor saw a wall. If the robot met one, they are all dead"
 WORST_MISFIT = 2.0
 """In units of the noise. A perfect fit has 0.8."""
 
@@ -78,7 +79,7 @@ def _measure_walls(result: Measurement) -> None:
         return
     floors, noise = infrared.quiet_levels(log.proximity)
     if not (fitted := infrared.fit_infrared(log, wheels.travel, floors, noise)):
-        result.unfixed |= dict.fromkeys(names, "no sensor saw a wall. If the robot met one, they are all dead")
+        result.unfixed |= dict.fromkeys(names, NO_WALL)
         return
     problem, best, other = fitted
     result.walls = problem, best

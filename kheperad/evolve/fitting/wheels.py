@@ -66,9 +66,15 @@ def fit_wheels(log: Log) -> WheelFit | None:
         blocked = known & (abs(measured - expected) > scale + 0.2 * abs(expected)).any(axis=1)
         used = known & (np.convolve(blocked, np.ones(7), "same") == 0)
         used = used if used.sum() >= FEWEST_TICKS else known
-    fast = used[:, None] & (abs(expected) > 10 * grain)
-    variance = (((measured - expected) ** 2 - grain**2 / 6)[fast] / expected[fast] ** 2).sum() / max(fast.sum(), 1)
-    noise = float(np.sqrt(max(variance, 0))) if counted and fast.sum() >= FEWEST_TICKS else None
+    steady = used & (np.convolve(np.diff(commands, axis=0, prepend=0).any(axis=1), np.ones(5))[: len(used)] == 0)
+    steady &= commands[:, 0] * commands[:, 1] > 0  # a spin may rub along a wall
+    fast, noise = steady[:, None] & (abs(expected) > 10 * grain), None
+    if counted and fast.sum() >= FEWEST_TICKS:
+        variance = np.mean(((measured - expected)[fast] ** 2 - grain**2 / 6) / expected[fast] ** 2)
+        passed = np.linalg.norm(
+            response(np.eye(200, 1), period_s, values[2], values[3])[1]
+        )  # the lag smooths noise too
+        noise = float(np.sqrt(max(variance, 0)) / passed)
     means = response(commands * values[:2], period_s, values[2], values[3])[1]
     pushing = blocked & (means[:, 0] * means[:, 1] >= 0)  # a wall takes little from a spin, and the counters tell what
     travel = np.where((known & ~pushing & counted)[:, None], measured, means) * period_s

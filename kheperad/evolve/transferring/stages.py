@@ -18,6 +18,7 @@ from kheperad.api.settings import convert, merged, read_toml
 from kheperad.client import Client, Refused
 from kheperad.evolve.experiment import Experiment
 from kheperad.evolve.fitting import fit, probing
+from kheperad.evolve.fitting.measuring import NO_WALL
 from kheperad.evolve.runs import run
 from kheperad.evolve.runs.directory import RunDirectory
 from kheperad.evolve.runs.journal import Journal
@@ -188,8 +189,16 @@ class _Transfer:
             unfinished.rename(directory.recording)
         if not directory.physics_file.exists():
             directory.physics_file.with_suffix(".png").unlink(missing_ok=True)
-            for finding in fit.fit(directory.physics_file, recording=directory.recording).findings():
+            found = fit.fit(directory.physics_file, recording=directory.recording)
+            for finding in found.findings():
                 say(finding)
+            if found.unfixed.get("proximity") == NO_WALL and "proximity" in self._experiment.encoding().needs.sensors:
+                directory.physics_file.unlink()
+                directory.recording.replace(directory.recording.with_stem("no-wall"))
+                raise KheperaError(
+                    "the controller needs infrared, and no sensor saw a wall. Check the arena and the sensors. "
+                    "The same command then measures again."
+                )
         return dict(read_toml(directory.physics_file).get("physics", {}))
 
     def _around(self, physics: dict[str, Any]) -> Experiment:
