@@ -146,8 +146,8 @@ class Fleet:
             batch.step(batch.constants, batch.state[block], given[block], wheels[block])
         return columns(wheels, len(inputs))
 
-    def motion(self, batch, needs, reset, cycles=300):
-        """After the usual reset."""
+    def motion(self, batch, needs, reset, cycles=300, camera_every=1):
+        """After the usual reset. The line may have time for an image only in every so many cycles."""
         resetting = batch_of_controller(reset, np.zeros(len(self._robots), np.uint32))
         going, cycle = np.ones(len(self._robots), bool), 0
         while going.any():
@@ -155,8 +155,9 @@ class Fleet:
             self.drive(self.think(resetting, readings), going)
             going &= ~reset_is_done(cycle, readings.max(axis=1), *DEFAULT_TRIAL.reset_cycles)
         truths = [self.truth()]
-        for _ in range(cycles):
-            self.drive(self.think(batch, self.inputs(needs)))
+        for cycle in range(cycles):
+            readings = readings if cycle % camera_every else self.inputs(needs)
+            self.drive(self.think(batch, readings))
             truths.append(self.truth())
         travel, contact = (np.diff(part, axis=0) for part in zip(*truths, strict=True))
         return Motion(travel, contact > 0)
@@ -175,7 +176,8 @@ def motion_of(source, each_options):
     conditions = conditions_for(source)
     robot, seeds = conditions.described_robot(), np.arange(1, len(each_options) + 1, dtype=np.uint32)
     controller, fleet = registry.build(source, robot, 0), Fleet(each_options, conditions.robot.camera)
-    return fleet.motion(batch_of_controller(controller, seeds), controller.needs, _reset(robot))
+    _, every = conditions.robot.timing(controller.needs, robot)
+    return fleet.motion(batch_of_controller(controller, seeds), controller.needs, _reset(robot), camera_every=every)
 
 
 def steady_motion(units, each_options):

@@ -93,7 +93,7 @@ def test_the_shipped_k213_genome_sees_in_good_and_poor_light():
     assert np.mean(collisions) <= 1
 
 
-@pytest.mark.parametrize(("preset", "ticks"), [("k213-robust", 1), ("k213-raw-robust", 1), ("epuck-robust", 2)])
+@pytest.mark.parametrize(("preset", "ticks"), [("k213-robust", 2), ("k213-raw-robust", 1), ("epuck-robust", 2)])
 def test_a_preset_for_a_real_camera_fits_the_line_and_trains_at_its_frame_rate(preset, ticks):
     experiment = load_experiment(preset)
     assert experiment.robot.timing(experiment.encoding().needs, experiment.described_robot())[1] == ticks
