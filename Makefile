@@ -1,7 +1,8 @@
 PYTHON ?= python3
-JOBS ?= 4
+JOBS ?= 3
 VENV := .venv
 BIN := $(VENV)/bin
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-system compiled lint reference benchmarks pictures constraints
 
