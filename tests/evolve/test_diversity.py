@@ -19,6 +19,8 @@ from kheperad.evolve.sweeps.pools import local_pool
 from tests.evolve.test_runs import files, rows
 from tests.rig import ROOT
 
+pytestmark = pytest.mark.system
+
 SEARCHES = ["novelty", "map-elites", "cma"]
 
 
@@ -229,7 +231,6 @@ def test_a_sweep_keeps_each_runs_archive(tmp_path):
     assert rollout(tmp_path / "best.bin", trials=1).fitness[0] == pytest.approx(best.fitness)
 
 
-@pytest.mark.system
 def test_on_a_robot_the_descriptor_must_be_of_its_own_sensors(rig, short_journal):
     _, daemon = rig.pair("--lockstep")
     experiment = small("map-elites", "proximity-explicit", 0.5, population=4, generations=2, finalists=1)

@@ -90,6 +90,7 @@ def test_the_fit_and_the_simulator_have_one_formula():
     assert RING.floors + RING.gains * out[0] == pytest.approx(simulated, abs=1e-3)
 
 
+@pytest.mark.system
 def test_an_earlier_recording_gives_what_it_can_and_says_what_it_cannot(rig):
     _, daemon = rig.pair("--lockstep")
     with daemon.client() as watcher, recording_to(rig.folder / "night.mcap") as recorder:
